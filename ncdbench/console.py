@@ -1,0 +1,44 @@
+"""Notes, warnings and progress. All go to standard error, which keeps standard output for results."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn as Bar
+
+# Markup is off because messages quote users' file and class names.
+stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def note(message: str) -> None:
+    stderr.print(message)
+
+
+def warn(message: str) -> None:
+    stderr.print(f"Warning: {message}", style="yellow")
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left; call what it yields with each amount done. A log file gets lines instead."""
+    columns = TextColumn("{task.description}", markup=False), Bar(), MofNCompleteColumn()
+    shown = stderr.is_terminal
+    with Progress(*columns, TimeRemainingColumn(), console=stderr, transient=True, disable=not shown) as bar:
+        task = bar.add_task(title, total=total)
+        start = time.monotonic()
+        done, next_line = 0, 5.0
+
+        def advance(amount: int) -> None:
+            nonlocal done, next_line
+            done += amount
+            bar.advance(task, amount)
+            elapsed = time.monotonic() - start
+            if not shown and elapsed > next_line and 0 < done < total:
+                left = timedelta(seconds=round(elapsed * (total - done) / done))
+                note(f"{title}: {done}/{total}, {left} left")
+                next_line = elapsed + 60
+
+        yield advance
