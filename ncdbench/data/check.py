@@ -1,0 +1,95 @@
+"""Finding unreadable pictures before training, and fingerprinting the others."""
+
+import hashlib
+import os
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from ncdbench import files
+from ncdbench.console import progress
+from ncdbench.data.decode import UnreadableImage, open_picture
+from ncdbench.data.images import Images
+
+CHUNK = 512
+
+
+def check_images(images: Images, rows: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
+    """A fingerprint of each row's content (0 if unreadable), and the reason for each unreadable row.
+
+    Readable files are remembered, so a second call costs one `stat` for each.
+    """
+    fingerprints = np.zeros(len(rows), np.uint64)
+    problems: dict[int, str] = {}
+    with (
+        closing(_open_cache()) as cache,
+        ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
+        progress("Checking images", len(rows)) as advance,
+    ):
+        for start in range(0, len(rows), CHUNK):
+            chunk = [int(row) for row in rows[start : start + CHUNK]]
+            results = _check_chunk(images, chunk, cache, pool)
+            for offset, row in enumerate(chunk):
+                result = results[row]
+                if isinstance(result, str):
+                    problems[row] = result
+                else:
+                    fingerprints[start + offset] = int.from_bytes(result[:8], "little")
+            advance(len(chunk))
+    return fingerprints, problems
+
+
+def _open_cache() -> sqlite3.Connection:
+    folder = files.cache_root()
+    folder.mkdir(parents=True, exist_ok=True)
+    cache = sqlite3.connect(folder / "readable.sqlite", timeout=600)
+    cache.execute("CREATE TABLE IF NOT EXISTS files (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
+    return cache
+
+
+def _check_chunk(
+    images: Images, rows: list[int], cache: sqlite3.Connection, pool: ThreadPoolExecutor
+) -> dict[int, bytes | str]:
+    """For each row the hash of its content, or why it is unreadable."""
+    results: dict[int, bytes | str] = {}
+    unseen: list[tuple[int, Path, str]] = []
+    for row in rows:
+        path = images.path(row)
+        if path is None:
+            results[row] = hashlib.sha256(images.open(row).tobytes()).digest()
+            continue
+        try:
+            stat = path.stat()
+        except OSError as error:
+            results[row] = error.strerror or str(error)
+            continue
+        stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
+        query = "SELECT content FROM files WHERE path = ? AND stamp = ?"
+        if seen := cache.execute(query, (bytes(path.absolute()), stamp)).fetchall():
+            results[row] = seen[0][0]
+        else:
+            unseen.append((row, path, stamp))
+
+    readable = []
+    for (row, path, stamp), result in zip(unseen, pool.map(_read, [u[1] for u in unseen]), strict=True):
+        results[row] = result
+        if isinstance(result, bytes):
+            readable.append((bytes(path.absolute()), stamp, result[:8]))
+    if readable:
+        with cache:
+            cache.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", readable)
+    return results
+
+
+def _read(path: Path) -> bytes | str:
+    if not path.is_file():  # opening a pipe would wait for ever
+        return "not a file"
+    try:
+        open_picture(path, min_side=8)  # a JPEG decoded small is still read to its end
+    except UnreadableImage as error:
+        return error.reason
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,146 @@
+"""Fetching a public data set: checked, unpacked safely, and never left half-written."""
+
+import gzip
+import hashlib
+import os
+import shutil
+import sys
+import tarfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.prompt import Confirm
+
+from ncdbench import files
+from ncdbench.console import note, progress, stderr
+from ncdbench.data.locate import find
+from ncdbench.data.registry import Request
+from ncdbench.errors import UserError
+
+ASK_ABOVE_BYTES = 5e9
+CONSENT = "NCDBENCH_LARGE_DOWNLOADS"
+
+
+@dataclass(frozen=True)
+class Archive:
+    url: str
+    size: float  # bytes, roughly
+    md5s: tuple[str, ...]  # more than one where the published checksums disagree
+
+    @property
+    def name(self) -> str:
+        return self.url.rsplit("/", 1)[1]
+
+
+def find_or_fetch(
+    request: Request, name: str, words: str, is_here: Callable[[Path], bool], archives: Sequence[Archive]
+) -> Path:
+    """The data set's folder under the root, after unpacking `archives` in ROOT/name if it is missing."""
+    if folder := find(request.root, words, is_here):
+        return folder
+    home = request.root / name
+    require(archives, home, request)
+    with working_in(home) as scratch:
+        if not find(request.root, words, is_here):  # another process may have fetched it meanwhile
+            for archive in archives:
+                unpack(fetch(archive, home, request), scratch / "unpacked")
+            move_in(scratch / "unpacked", home)
+    if folder := find(request.root, words, is_here):
+        return folder
+    raise UserError(f"The archives in {home} do not hold {name} in its official layout. Fetch them again.")
+
+
+def require(archives: Sequence[Archive], home: Path, request: Request) -> None:
+    """Stops, before anything is written, unless each archive is at hand or may be downloaded."""
+    missing = [archive for archive in archives if not local_copy(archive, home, request)]
+    size = sum(archive.size for archive in missing)
+    by_hand = f"download {' and '.join(archive.url for archive in missing)} into {home}"
+    if missing and not request.download:
+        raise UserError(
+            f"{home.name} is not under {request.root}, and downloads are off. Point --root at it, or {by_hand}."
+        )
+    if size > ASK_ABOVE_BYTES and os.environ.get(CONSENT) != "1":
+        question = f"Download {size / 1e9:.0f} GB of {home.name} to {home}?"
+        if not (sys.stdin.isatty() and Confirm.ask(question, console=stderr, default=False)):
+            raise UserError(
+                f"{home.name} is a download of {size / 1e9:.0f} GB, which needs your consent. "
+                f"Answer yes in a terminal, set {CONSENT}=1, point --root at a copy, or {by_hand}."
+            )
+
+
+def local_copy(archive: Archive, home: Path, request: Request) -> Path | None:
+    return next(filter(Path.is_file, (home / archive.name, request.root / archive.name)), None)
+
+
+@contextmanager
+def working_in(home: Path) -> Iterator[Path]:
+    """Locks `home` and yields an empty hidden folder in it, which no search for data looks into."""
+    scratch = home / ".partial"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        with files.locked(home / ".lock"):
+            shutil.rmtree(scratch, ignore_errors=True)  # left by a killed process
+            scratch.mkdir()
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise UserError(f"Cannot write to {home}: {error}. Make room, or give another --root.") from error
+
+
+def fetch(archive: Archive, home: Path, request: Request) -> Path:
+    """The archive's file, downloaded if need be. Call it inside `working_in(home)`."""
+    if path := local_copy(archive, home, request):
+        return path
+    import pooch
+
+    note(f"Downloading {archive.url}")
+    partial = home / ".partial" / archive.name
+    try:
+        pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20, timeout=60)(archive.url, partial, None)
+    except OSError as error:  # the errors of `requests` are OSErrors too
+        raise UserError(
+            f"Cannot download {archive.url}: {error}\nTry again, or fetch it yourself and put it in {home}."
+        ) from error
+    with partial.open("rb") as file:
+        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    if md5 not in archive.md5s:
+        raise UserError(
+            f"{archive.url} arrived with the checksum {md5}, not {archive.md5s[0]}, and was discarded. "
+            f"Try again, or put a copy that you trust in {home}."
+        )
+    return partial.replace(home / archive.name)
+
+
+def unpack(archive: Path, folder: Path, keep: Callable[[str], bool] = lambda name: True) -> None:
+    """Streams through a tar archive and extracts the members whose name `keep` accepts."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with (
+            archive.open("rb") as file,
+            tarfile.open(fileobj=file, mode="r:*") as tar,
+            progress(f"Unpacking {archive.name} (MB)", archive.stat().st_size >> 20) as advance,
+        ):
+            done = 0
+            while member := tar.next():
+                if keep(member.name):
+                    tar.extract(member, folder, filter="data")
+                tar.members.clear()  # type: ignore[attr-defined]  # else it remembers every header
+                advance((file.tell() >> 20) - done)
+                done = file.tell() >> 20
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"Cannot unpack {archive}: {error}. Delete it and run again.") from error
+
+
+def move_in(unpacked: Path, home: Path) -> None:
+    """Renames what was unpacked into `home`, and replaces nothing of the user's."""
+    # Archives also hold loose notes, such as CUB's attributes.txt, which may stay from an earlier copy.
+    new = [path for path in unpacked.iterdir() if path.is_dir() or not (home / path.name).exists()]
+    if taken := [home / path.name for path in new if (home / path.name).exists()]:
+        raise UserError(f"{taken[0]} is an incomplete copy of {home.name}. Move it away and run again.")
+    for path in new:
+        path.rename(home / path.name)

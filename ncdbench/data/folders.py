@@ -1,0 +1,130 @@
+"""A user's folders: one for each class, or `labelled/` beside `unlabelled/`."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ncdbench.console import warn
+from ncdbench.data.images import Images
+from ncdbench.data.table import NO_LABEL, FileImages, Table, composed, some
+from ncdbench.data.walk import entries, is_picture, note_others, pictures, subfolders
+from ncdbench.errors import UserError
+
+LABELLED = ("labelled", "labeled")
+UNLABELLED = ("unlabelled", "unlabeled")
+TRAIN = ("train", "training")
+TEST = ("test", "testing", "val", "valid", "validation")
+LAYOUTS = "DIR/<class>/, DIR/{train,test}/<class>/, or DIR/labelled/<class>/ beside DIR/unlabelled/"
+
+
+def child(folder: Path, names: Sequence[str]) -> Path | None:
+    """The subfolder with the earliest of these names, in any letter case."""
+    found = {path.name.lower(): path for path in subfolders(folder)}
+    return next((found[name] for name in names if name in found), None)
+
+
+def undoubled(folder: Path) -> Path:
+    """`train/train` where unpacking an archive has doubled `train`."""
+    inner = folder / folder.name
+    return inner if subfolders(folder) == [inner] else folder
+
+
+def read_folder(folder: Path) -> Table:
+    inner = _unwrapped(folder)
+    labelled, pile = child(inner, LABELLED), child(inner, UNLABELLED)
+    train = child(inner, TRAIN)
+    if labelled and pile:
+        _warn_unused(inner, labelled, pile)
+        return class_folders(folder, labelled, pile=pile, top=inner)
+    if labelled or pile:
+        lacking = "unlabelled/" if labelled else "labelled/<class>/"
+        raise UserError(f"{inner} has no {lacking}. Put known classes in labelled/, the pile in unlabelled/.")
+    if train and subfolders(train):  # else `train` is a class, beside `bus`
+        test = child(inner, TEST)
+        _warn_unused(inner, train, test)
+        return class_folders(folder, train, test, top=inner)
+    return class_folders(folder, inner, top=inner)
+
+
+def class_folders(
+    folder: Path,
+    train: Path,
+    test: Path | None = None,
+    *,
+    pile: Path | None = None,
+    only: Collection[str] | None = None,
+    top: Path | None = None,
+) -> Table:
+    """Reads `train/<class>/` and `test/<class>/`. Names are relative to `folder`, and ids to `top`."""
+    others: Counter[str] = Counter()
+    names: list[str] = []
+    groups: list[tuple[str | None, bool, int]] = []  # class, whether for testing, number of pictures
+
+    def add(place: Path, label: str | None, is_test: bool) -> None:
+        found = list(pictures(place, f"{place.relative_to(folder).as_posix()}/", others))
+        if found:
+            names.extend(found)
+            groups.append((label, is_test, len(found)))
+        elif label is None:
+            raise UserError(f"{place} holds no pictures. Put the images to be clustered there.")
+        else:
+            warn(f"{place} holds no pictures and is left out.")
+
+    for part in filter(None, (train, test)):
+        inside = part if part == top else undoubled(part)
+        if loose := [entry.name for entry in entries(inside) if is_picture(entry.name)]:
+            warn(f"Pictures in {inside} that are in no class folder are left out: {some(loose)}")
+        for place in subfolders(inside):
+            if only is None or place.name in only:
+                add(place, composed(place.name), part == test)
+    if pile:
+        add(pile, None, False)
+    note_others(others)
+
+    classes = sorted({label for label, is_test, _ in groups if label is not None and not is_test})
+    if not classes:
+        raise UserError(f"{train} holds no class folder with pictures. The layouts are {LAYOUTS}.")
+    position = {None: NO_LABEL} | {name: index for index, name in enumerate(classes)}
+    if strays := [str(label) for label, _, _ in groups if label not in position]:
+        raise UserError(f"{test} has classes that {train} lacks: {some(strays)}. Rename or remove them.")
+    sizes = [size for _, _, size in groups]
+    labels = np.repeat([position[label] for label, _, _ in groups], sizes)
+    is_test = np.repeat([is_test for _, is_test, _ in groups], sizes)
+    ids = None
+    if top and top != folder:
+        ids = [name.removeprefix(f"{top.relative_to(folder).as_posix()}/") for name in names]
+    return Table(FileImages(folder, names), classes, labels, is_test, ids)
+
+
+def gather_images(paths: Sequence[Path]) -> Images:
+    """The given files and every picture under the given folders, named as they were given."""
+    names: list[str] = []
+    others: Counter[str] = Counter()
+    for path in map(Path, paths):
+        if path.is_dir():
+            names += pictures(path, "" if path == Path() else f"{path.as_posix().rstrip('/')}/", others)
+        elif path.exists():
+            names.append(path.as_posix())
+        else:
+            raise UserError(f"{path} does not exist. Give picture files or folders of them.")
+    note_others(others)
+    if not names:
+        raise UserError(f"No pictures in {some(map(str, paths))}. Give picture files or folders of them.")
+    return FileImages(Path.cwd(), list(dict.fromkeys(names)))
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Steps through folders that only wrap one other folder, as unpacked archives often do."""
+    for _ in range(4):
+        inside = subfolders(folder)
+        if len(inside) != 1 or child(folder, LABELLED + UNLABELLED + TRAIN) or not subfolders(inside[0]):
+            break
+        folder = inside[0]
+    return folder
+
+
+def _warn_unused(folder: Path, *used: Path | None) -> None:
+    if unused := [f"{path.name}/" for path in subfolders(folder) if path not in used]:
+        warn(f"Folders in {folder} that are not read: {some(unused)}")

@@ -1,0 +1,49 @@
+"""The file behind `--known FILE`: class names, one a line."""
+
+import difflib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from ncdbench.data.table import composed
+from ncdbench.data.text import SEPARATORS, csv_rows, read_text
+from ncdbench.errors import UserError
+
+HEADERS = {"class", "classes", "class name", "name", "names", "label", "labels", "known", "known classes"}
+
+
+def read_class_list(path: Path, classes: list[str]) -> list[str]:
+    """The classes that the file names, in the order of `classes`."""
+    spellings = defaultdict(set)
+    for name in classes:
+        spellings[_loose(name)].add(name)
+
+    def matches(text: str) -> set[str]:
+        same = spellings.get(_loose(text), set())
+        return same & {composed(text)} or same
+
+    chosen: set[str] = set()
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        line = line.strip()
+        if line.startswith("#") and not matches(line):
+            continue
+        for name in [line] if matches(line) else _cells(line, path):
+            found = matches(name)
+            if len(found) == 1:
+                chosen |= found
+            elif found or chosen or _loose(name) not in HEADERS:
+                nearest = difflib.get_close_matches(name, found or classes, n=1, cutoff=0)[0]
+                raise UserError(
+                    f"{path}, line {number}: '{name[:80]}' is not a class of this data. Did you mean "
+                    f"'{nearest}'? Write one name a line, and start any other line with #."
+                )
+    return [name for name in classes if name in chosen]
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", composed(name).casefold())
+
+
+def _cells(line: str, path: Path) -> list[str]:
+    separator = max(SEPARATORS, key=line.count)
+    return [cell for _, cells in csv_rows(line, separator, path) for cell in cells if cell]

@@ -1,0 +1,115 @@
+"""Applying a definition to a data set, and checking that it gives what the definition recorded."""
+
+import hashlib
+import json
+import math
+
+import numpy as np
+
+from ncdbench.data.table import NO_LABEL, Table, composed, some
+from ncdbench.errors import UserError
+from ncdbench.splitting.definition import Definition
+from ncdbench.splitting.drawn import DrawnSplit, Truth
+
+LEFT_OUT = -2
+
+
+def draw(definition: Definition, table: Table) -> DrawnSplit:
+    """Refuses data that differs from the counts or the digest in `definition`."""
+    classes = _renumbered(definition, table)
+    is_known = (classes >= 0) & (classes < len(definition.known_classes))
+    known_rows = np.flatnonzero(is_known & ~table.is_test)
+    labelled = known_rows[_labelled_positions(classes[known_rows], definition)]
+
+    in_pile = (classes >= 0 if definition.novel_classes else classes == NO_LABEL) & ~table.is_test
+    in_pile[known_rows if definition.setting == "ncd" else labelled] = False
+    unlabelled = np.flatnonzero(in_pile)
+    if not len(unlabelled):
+        raise UserError(f"The split {definition.name} leaves no unlabelled image. Give it novel classes.")
+    if definition.imbalance:
+        unlabelled = unlabelled[_long_tail(classes[unlabelled], definition.imbalance, definition.seed)]
+    test = np.flatnonzero((classes >= 0) & table.is_test & (not definition.validation))
+
+    lists = {"labelled": labelled, "unlabelled": unlabelled, "test": test}
+    drawn = definition.model_dump() | {
+        "row_order": table.row_order,
+        "counts": {part: len(rows) for part, rows in lists.items()},
+        "digest": _digest(definition, table, classes, lists),
+        "class_sizes": np.bincount(classes[classes >= 0], minlength=len(definition.classes)).tolist(),
+    }
+    _refuse_other_data(definition, drawn)
+    truth = Truth(classes[unlabelled], classes[test]) if definition.novel_classes else None
+    return DrawnSplit(drawn, table.images, labelled, classes[labelled], unlabelled, test, truth)
+
+
+def _renumbered(definition: Definition, table: Table) -> np.ndarray:
+    """Each row's class, numbered known first, then novel."""
+    if missing := sorted(set(definition.classes) - set(table.classes)):
+        raise UserError(
+            f"The data lacks {len(missing)} of the classes in the split {definition.name}: {some(missing)}. "
+            "Complete the copy, or point --root at the right one."
+        )
+    position = {name: index for index, name in enumerate(definition.classes)}
+    lookup = [position.get(name, LEFT_OUT) for name in table.classes]
+    return np.array([*lookup, NO_LABEL], np.int64)[table.labels]  # NO_LABEL is -1, the last entry
+
+
+def _labelled_positions(classes: np.ndarray, definition: Definition) -> np.ndarray:
+    """The literature's draw. It is not per class, so a class that it misses takes the last place drawn."""
+    order = np.random.RandomState(definition.seed).permutation(len(classes))
+    _, first_of_class = np.unique(classes[order], return_index=True)
+    order = np.concatenate([order[first_of_class], np.delete(order, first_of_class)])
+    size = math.floor(round(len(classes) * definition.labelled_fraction, 6))
+    return np.sort(order[: max(size, len(first_of_class))])
+
+
+def _long_tail(classes: np.ndarray, ratio: float, seed: int) -> np.ndarray:
+    """The positions that stay when the classes' kept share falls exponentially from 1 to 1 / ratio."""
+    random = np.random.RandomState(seed)
+    shuffled = random.permutation(len(classes))
+    by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    groups = np.split(by_class, np.flatnonzero(np.diff(classes[by_class])) + 1)
+    shares = random.permutation(np.geomspace(1, 1 / ratio, len(groups)))
+    kept = [
+        rows[: max(2, round(round(len(rows) * share, 6)))] for rows, share in zip(groups, shares, strict=True)
+    ]
+    return np.sort(np.concatenate(kept))
+
+
+def _digest(definition: Definition, table: Table, classes: np.ndarray, lists: dict[str, np.ndarray]) -> str:
+    """Covers who is in each list and with which class, but not the order, which differs between layouts."""
+    ids = table.ids or table.images.names
+    digest = hashlib.sha256(json.dumps([definition.known_classes, definition.novel_classes]).encode())
+    for part, rows in lists.items():
+        pairs = zip(rows.tolist(), classes[rows].tolist(), strict=True)
+        lines = sorted(f"{composed(ids[row])}\0{label}" for row, label in pairs)
+        digest.update("\0".join([part, *lines, ""]).encode(errors="surrogateescape"))
+    return digest.hexdigest()
+
+
+def _refuse_other_data(expected: Definition, drawn: dict) -> None:
+    differences = []
+    if expected.counts:
+        differences += [
+            f"{drawn['counts'][part]} {part} images instead of {count}"
+            for part, count in expected.counts.model_dump().items()
+            if drawn["counts"][part] != count
+        ]
+    if expected.class_sizes:
+        sizes = zip(expected.classes, drawn["class_sizes"], expected.class_sizes, strict=False)
+        if resized := [
+            f"{name} has {found} images instead of {size}" for name, found, size in sizes if found != size
+        ]:
+            differences.append(some(resized))
+    if not differences and expected.digest not in (None, drawn["digest"]):
+        differences.append(
+            "one is a class-folder copy and the other the official archive, whose order decides the labelled half"
+            if expected.row_order != drawn["row_order"]
+            else "the counts agree, but file names, labels or the order of rows differ, or the split was edited"
+        )
+    if differences:
+        fix = "Fetch a complete copy" if expected.dataset else "Restore the images"
+        raise UserError(
+            f"The data does not match the split {expected.name}: {'; '.join(differences)}. "
+            f"{fix}, or run `ncdbench make-splits` on the folder as it is now."
+        )
