@@ -1,0 +1,30 @@
+"""`ncdbench inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def inspect(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder for the page and its figures.  [default: inside RUN]"),
+    ] = None,
+    root: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder that holds the data sets.")
+    ] = None,
+    device: Annotated[
+        str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to run the model.")
+    ] = "auto",
+) -> None:
+    """Write one page that shows a run's clusters and figures, and print its path.
+
+    \b
+    Example:
+      ncdbench inspect runs/cub/ours-akt-1a2b3c4d5e
+    """
+    from ncdbench.runs.examine import inspect as write_page
+
+    print(write_page(run, out=out, root=root, device=device))

@@ -1,0 +1,52 @@
+"""`ncdbench report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    runs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[RUNS]...", help="Folders to search, or result files.  [default: runs]"),
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            "--format", metavar="table|md|csv|latex|html", help="[default: table, or by the suffix of --out]"
+        ),
+    ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH", help="Write to this file, with the parameter studies' figures beside it."
+        ),
+    ] = None,
+    published: Annotated[
+        bool, typer.Option("--published", help="Add the papers' figures, in rows of their own.")
+    ] = False,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Show the runs made with --validate, and only those.")
+    ] = False,
+) -> None:
+    """Print the leaderboards of finished runs.
+
+    \b
+    Example:
+      ncdbench report runs --published --out leaderboard.html
+    """
+    from ncdbench.console import note
+    from ncdbench.reporting.report import report as build
+
+    # The papers' figures can be read before any run exists.
+    default = [] if published and not Path("runs").exists() else [Path("runs")]
+    made = build(runs or default, published=published, validation=validation)
+    if out:
+        print(made.write(out, format=format))
+    else:
+        sys.stdout.write(made.render(format or "table", styled=sys.stdout.isatty()))
+    if made.studies and (out or format != "html"):
+        where = "are beside it as PNG and PDF" if out else "are drawn with --out"
+        note(f"The figures of the parameter studies ({len(made.studies)}) {where}.")

@@ -1,0 +1,58 @@
+"""The page of `ncdbench inspect`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ncdbench.errors import UserError
+from ncdbench.files import write_text
+from ncdbench.reporting.cells import Score
+from ncdbench.reporting.examination import Examination
+from ncdbench.reporting.gallery import cards, thumbnails
+from ncdbench.reporting.pages import page
+from ncdbench.reporting.papers import FRACTIONS, HEADINGS, TITLES
+from ncdbench.reporting.results import Result
+from ncdbench.reporting.run_figures import draw_run
+from ncdbench.reporting.table import Entry
+
+
+def write_inspection(examination: Examination, folder: Path) -> Path:
+    """Writes the self-contained page, and each figure as PNG and PDF, into `folder`. Returns the page."""
+    result = Result.model_validate(examination.result)
+    shown = cards(examination)
+    pictures = draw_run(examination)
+    html = page(
+        "inspection.html",
+        seen=examination,
+        result=result,
+        scores=_scores(result),
+        cards=shown,
+        empty=_empty_novel_clusters(examination),
+        thumbnails=thumbnails(examination, shown),
+        pictures=pictures,
+    )
+    path = folder / "inspection.html"
+    try:
+        write_text(path, html)
+        for picture in pictures:
+            picture.save(folder)
+    except OSError as error:
+        raise UserError(f"Cannot write into {folder}: {error.strerror}. Choose another --out.") from error
+    return path
+
+
+def _scores(result: Result) -> dict[str, dict[str, str]]:
+    scores = {
+        TITLES[protocol]: {
+            heading: str(Entry.of(Score(result.metrics[key] * (1 if heading in FRACTIONS else 100)), heading))
+            for key, heading in headings.items()
+            if key in result.metrics
+        }
+        for protocol, headings in HEADINGS.items()
+    }
+    return {title: values for title, values in scores.items() if values}
+
+
+def _empty_novel_clusters(seen: Examination) -> list[str]:
+    novel = np.arange(len(seen.known_classes), len(seen.cluster_names))
+    return [seen.cluster_names[cluster] for cluster in np.setdiff1d(novel, seen.clusters)]

@@ -1,0 +1,57 @@
+"""What a reader must know about a table's measured figures. It is printed under the table."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ncdbench.reporting.table import NOISE_UNKNOWN, WITHIN_NOISE, Row
+
+
+def measured_notes(rows: list[Row]) -> Iterator[str]:
+    marks = {entry.mark for row in rows for entry in row.entries.values()}
+    if any(cell.runs[0].adapted for row in rows for cell in row.cells.values()):
+        yield "* Adapted to a setting that the method was not published in."
+    if WITHIN_NOISE in marks:
+        yield f"{WITHIN_NOISE} The lead is within seed noise (Welch's t-test, 5% level)."
+    if NOISE_UNKNOWN in marks:
+        yield f"{NOISE_UNKNOWN} The leader or the runner-up has one seed, so the lead may be noise."
+    yield from _approximations(rows)
+    for data in dict.fromkeys(data for row in rows for data in row.cells):
+        yield from _column_notes(data, rows)
+    devices = sorted({run.device for row in rows for cell in row.cells.values() for run in cell.runs})
+    yield (
+        "Mean ± standard deviation over seeds. "
+        f"Time is one run's training and prediction, on {' or '.join(devices)}."
+    )
+
+
+def _approximations(rows: list[Row]) -> Iterator[str]:
+    """Those of the whole table first; the others with the rows or data sets that they apply to."""
+    places = defaultdict(set)
+    for row in rows:
+        for data, cell in row.cells.items():
+            for text in dict.fromkeys(text for run in cell.runs for text in run.approximations):
+                places[text].add((row.label, data))
+    everywhere = [(row.label, data) for row in rows for data in row.cells]
+    by_scope: dict[str, list[str]] = {"": []}
+    for text, where in places.items():
+        labels = list(dict.fromkeys(label for label, data in everywhere if (label, data) in where))
+        sets = list(dict.fromkeys(data for label, data in everywhere if (label, data) in where))
+        scope = f" for {', '.join(labels)}" if where != {at for at in everywhere if at[1] in sets} else ""
+        scope += f" on {', '.join(sets)}" if where != {at for at in everywhere if at[0] in labels} else ""
+        by_scope.setdefault(scope, []).append(text)
+    for scope, texts in by_scope.items():
+        if texts:
+            yield f"Approximations{scope}: {'; '.join(texts)}."
+
+
+def _column_notes(data: str, rows: list[Row]) -> Iterator[str]:
+    cells = {row.label: row.cells[data] for row in rows if data in row.cells}
+    runs = [run for cell in cells.values() for run in cell.runs]
+    if counts := sorted({run.k.classes for run in runs if run.k.source == "estimated"}):
+        yield f"{data}: {counts[0]}{f' to {counts[-1]}' if counts[1:] else ''} classes estimated."
+    if unreadable := max(len(run.skipped_images) for run in runs):
+        yield f"{data}: unreadable images left out: {unreadable}."
+    if len({run.digests.images for run in runs}) > 1:
+        yield f"{data}: the image files were not the same in all runs."
+    if changed := [label for label, cell in cells.items() if len(cell.configs()) > 1]:
+        yield f"{data}: the defaults were not the same in all seeds of {', '.join(changed)}."

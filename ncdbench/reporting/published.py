@@ -1,0 +1,157 @@
+"""The papers' own figures, as rows under the measured ones."""
+
+import csv
+from collections import defaultdict
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from ncdbench.methods.variants import VARIANTS
+from ncdbench.reporting.cells import Column, Conditions, Score, Variant, overrides_key
+from ncdbench.reporting.labels import method_label
+from ncdbench.reporting.papers import DATA, FRACTIONS, HEADINGS, METHODS, TITLES, rank
+from ncdbench.reporting.table import Entry, Row, Table
+
+PAPERS = {
+    "relations": "Joint Class-level and Instance-level Relationship Modeling for Novel Class Discovery",
+    "akt": "Adaptive Knowledge Transfer for Generalized Category Discovery",
+}
+METRICS = {
+    "task-aware": {"novel": "ACC", "nmi": "NMI", "ari": "ARI"},
+    "task-agnostic": {"known": "Lab", "novel": "Unlab", "all": "All"},
+    "gcd": {"all": "All", "known": "Known", "novel": "Novel"},
+}
+# Published rows that are another row under other conditions.
+ALIASES = {
+    "ablation-base": "",
+    "estimated-k": "",
+    "baseline-estimated-k": "baseline",
+    **{f"adapter-branch-{depth}-layers": f"joint-model-{depth}-layers" for depth in range(3)},
+}
+
+
+class Figure(NamedTuple):
+    protocol: str
+    data: str
+    variant: Variant
+    heading: str
+    assumed_classes: int | None  # None: the true count
+    variant_name: str
+    score: Score
+    paper: str
+    table: int
+    note: str
+
+
+@cache
+def figures() -> list[Figure]:
+    """Each figure once. One that a paper prints twice comes from the first table that has it."""
+    text = files("ncdbench.reporting").joinpath("published.csv").read_text(encoding="utf-8")
+    found: dict[tuple[object, ...], Figure] = {}
+    for line in csv.DictReader(line for line in text.splitlines() if not line.startswith("#")):
+        name = ALIASES.get(line["variant"], line["variant"])
+        overrides = VARIANTS[line["method"]][name] if name else {}
+        figure = Figure(
+            protocol="adapter" if line["variant"].startswith("adapter-branch") else line["protocol"],
+            data=line["dataset"],
+            variant=Variant(line["method"], overrides_key(overrides)),
+            heading=METRICS[line["protocol"]][line["metric"]],
+            assumed_classes=int(line["classes"]) if line["classes"] else None,
+            variant_name=name if overrides else "",
+            # A deviation printed as 0.0 stands for none given.
+            score=Score(float(line["value"]), float(line["std"] or 0) or None),
+            paper=line["paper"],
+            table=int(line["table"]),
+            note=line["note"],
+        )
+        found.setdefault(figure[:5], figure)
+    return list(found.values())
+
+
+def add_published(table: Table, conditions: Conditions, columns: dict[Column, str], *, rivals: bool) -> None:
+    """Adds the figures for the table's rows and, with `rivals`, those of every other published method."""
+    measured = {row.variant: row for row in table.rows}
+    chosen = [
+        (label, figure)
+        for figure in figures()
+        if figure.protocol == table.protocol and figure.heading in table.headings
+        if figure.variant in measured or (rivals and not figure.variant.overrides)
+        for column, label in columns.items()
+        if figure.data == column.data and _same_count(figure, conditions, column)
+    ]
+    rows = _rows(chosen)
+    if not rivals:
+        rows.sort(key=lambda row: list(measured).index(row.variant))
+    differences = [_difference(measured[row.variant], row) for row in rows if row.variant in measured]
+    table.rows += rows + [row for row in differences if row.entries]
+    table.notes += _notes(chosen)
+    if rows and not all(_is_paper_recipe(row, data) for row in measured.values() for data in row.cells):
+        table.notes.append("No difference is given where a run's recipe or split is not the paper's.")
+
+
+def published_table(protocol: str) -> Table:
+    """A protocol's published comparison on its own, for a report that has none of the papers' data sets."""
+    chosen = [
+        (figure.data, figure)
+        for figure in figures()
+        if figure.protocol == protocol and not figure.variant.overrides and not figure.assumed_classes
+    ]
+    order = DATA["gcd" if protocol == "gcd" else "ncd"]
+    data = sorted({data for data, _ in chosen}, key=lambda name: rank(name, order))
+    printed = {figure.heading for _, figure in chosen}
+    headings = [heading for heading in HEADINGS[protocol].values() if heading in printed]
+    title = f"{TITLES[protocol]}: published figures"
+    return Table(title, protocol, "the papers' own runs", data, headings, _rows(chosen), _notes(chosen))
+
+
+def _same_count(figure: Figure, conditions: Conditions, column: Column) -> bool:
+    if conditions.count_source == "estimated":
+        return figure.assumed_classes is not None and conditions.estimator == "brent"
+    return figure.assumed_classes == column.given_classes
+
+
+def _label(figure: Figure) -> str:
+    return method_label(figure.variant.method, figure.variant_name)
+
+
+def _rows(chosen: list[tuple[str, Figure]]) -> list[Row]:
+    rows: dict[Variant, Row] = {}
+    for data, figure in chosen:
+        new = Row(f"{_label(figure)}, published", figure.variant, figure.variant_name, "published")
+        entry = Entry.of(figure.score, figure.heading)
+        if figure.heading in FRACTIONS:
+            entry.value = f"{figure.score.mean:.2f}"  # all the digits that the paper gives
+        rows.setdefault(figure.variant, new).entries[data, figure.heading] = entry
+    return sorted(rows.values(), key=lambda row: rank(row.variant.method, METHODS))
+
+
+def _is_paper_recipe(row: Row, data: str) -> bool:
+    return all(run.paper_recipe for run in row.cells[data].runs)
+
+
+def _difference(measured: Row, published: Row) -> Row:
+    label = f"{measured.label}, measured − published"
+    row = Row(label, measured.variant, measured.variant_name, "difference")
+    for (data, heading), theirs in published.entries.items():
+        if (ours := measured.entries.get((data, heading))) and _is_paper_recipe(measured, data):
+            row.entries[data, heading] = Entry.of(
+                Score(ours.score.mean - theirs.score.mean), heading, signed=True
+            )
+    return row
+
+
+def _notes(chosen: list[tuple[str, Figure]]) -> list[str]:
+    notes = []
+    for paper, title in PAPERS.items():
+        if numbers := sorted({figure.table for _, figure in chosen if figure.paper == paper}):
+            tables = f"table{'s' if numbers[1:] else ''} {', '.join(map(str, numbers))}"
+            notes.append(f"Published rows are not measured here. They are from {tables} of “{title}”.")
+    caveats = defaultdict(list)
+    for _, figure in chosen:
+        if figure.note:
+            caveats[figure.note].append(figure)
+    for caveat, affected in caveats.items():
+        labels = ", ".join(dict.fromkeys(map(_label, affected)))
+        data = ", ".join(dict.fromkeys(figure.data for figure in affected))
+        notes.append(f"Published {labels} on {data}: {caveat}.")
+    return notes

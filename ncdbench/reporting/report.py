@@ -1,0 +1,137 @@
+"""Leaderboards from result files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import pandas as pd
+
+from ncdbench.console import note, warn
+from ncdbench.errors import UserError, unknown
+from ncdbench.files import csv_text, write_text
+from ncdbench.reporting.cells import group
+from ncdbench.reporting.labels import one_line
+from ncdbench.reporting.latex import latex
+from ncdbench.reporting.pages import report_page
+from ncdbench.reporting.results import TABULATED, read_results
+from ncdbench.reporting.studies import Study, find_studies
+from ncdbench.reporting.table import Table
+from ncdbench.reporting.tabulate import tabulate
+from ncdbench.reporting.text import markdown, terminal
+
+if TYPE_CHECKING:
+    from ncdbench.reporting.pictures import Picture
+
+SUFFIXES = {"table": ".txt", "md": ".md", "csv": ".csv", "latex": ".tex", "html": ".html"}
+Place = str | PathLike[str]
+
+
+@dataclass(repr=False)
+class Report:
+    tables: list[Table]
+    studies: list[Study]
+    skipped: dict[Path, str]  # each file or folder that was left out, with the reason
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """All tables as numbers, one figure a row."""
+        return pd.concat([table.figures for table in self.tables], ignore_index=True)
+
+    def render(self, format: str = "table", *, styled: bool = False) -> str:
+        """The report as `table`, `md`, `csv`, `latex` or `html`. `styled` makes a terminal show bold."""
+        format = _checked(format)
+        return self._text(format, self._pictures() if format == "html" else [], styled=styled)
+
+    def write(self, out: Place, *, format: str | None = None) -> Path:
+        """Writes the report, with its parameter studies beside it as PNG and PDF, and returns its path.
+
+        `out` is a file, whose suffix gives the default format, or a folder.
+        """
+        path = Path(out).expanduser()
+        if path.is_dir() or str(out).endswith("/"):
+            path /= "report" + SUFFIXES[_checked(format or "html")]
+        format = _checked(format) if format else _format_of(path)
+        pictures, prefix = self._pictures(), f"{path.stem}-"
+        try:
+            write_text(path, self._text(format, pictures, prefix=prefix))
+            for picture in pictures:
+                picture.save(path.parent, prefix)
+        except OSError as error:
+            raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
+        return path
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _pictures(self) -> Sequence["Picture"]:
+        if not self.studies:
+            return []
+        from ncdbench.reporting.study_figures import draw_studies  # matplotlib is slow to import
+
+        return draw_studies(self.studies)
+
+    def _text(
+        self, format: str, pictures: Sequence["Picture"], *, prefix: str = "", styled: bool = False
+    ) -> str:
+        match format:
+            case "md":
+                files = {f"{p.title} ({p.caption})": quote(f"{prefix}{p.name}.png") for p in pictures}
+                return markdown(self.tables, files)
+            case "csv":
+                return csv_text(self.figures.round(6))
+            case "latex":
+                return latex(self.tables)
+            case "html":
+                return report_page(self.tables, pictures)
+        return terminal(self.tables, styled=styled)
+
+
+def report(
+    runs: Place | Iterable[Place] = "runs", *, published: bool = False, validation: bool = False
+) -> Report:
+    """The tables of the results in `runs`: result files, or folders to search.
+
+    `published` adds the papers' figures. `validation` reports the validation runs instead of the others.
+    """
+    if published and validation:
+        raise UserError(
+            "The papers publish no validation figures. Use --published or --validation, not both."
+        )
+    places = [Path(place).expanduser() for place in ([runs] if isinstance(runs, str | PathLike) else runs)]
+    results, skipped = read_results(places)
+    wanted = {path: run for path, run in results.items() if run.validation == validation}
+    scored = {path: run for path, run in wanted.items() if TABULATED & run.metrics.keys()}
+    unscored = "no scores, as its images have no true labels; see it with `ncdbench inspect`"
+    skipped |= {path: unscored for path in wanted if path not in scored}
+    cells, repeated = group(scored)
+    skipped |= repeated
+
+    for path, reason in skipped.items():
+        warn(one_line(f"Skipped {path}: {reason}."))
+    if not validation and len(wanted) < len(results):
+        note(f"Validation runs left out: {len(results) - len(wanted)}. --validation shows them.")
+    tables = tabulate(cells, published=published)
+    if not tables:
+        kind, flag = ("validation ", " --validate") if validation else ("", "")
+        where = ", ".join(map(str, places)) or "an empty list of folders"
+        raise UserError(f"No scored {kind}results in {where}. Make one with `ncdbench discover{flag}`.")
+    return Report(tables, find_studies(cells), skipped)
+
+
+def _checked(format: str) -> str:
+    name = format.lower()
+    name = {"markdown": "md", "tex": "latex"}.get(name, name)
+    if name not in SUFFIXES:
+        raise unknown("format", format, SUFFIXES)
+    return name
+
+
+def _format_of(path: Path) -> str:
+    for format, suffix in SUFFIXES.items():
+        if path.suffix.lower() == suffix:
+            return format
+    endings = ", ".join(SUFFIXES.values())
+    raise UserError(f"The name {path} gives no format. End it in one of {endings}, or add --format.")

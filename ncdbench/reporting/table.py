@@ -1,0 +1,114 @@
+"""A finished table, which every format draws in its own way."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+from ncdbench.reporting.cells import Cell, Score, Variant
+from ncdbench.reporting.papers import FRACTIONS
+
+Source = Literal["measured", "published", "difference"]
+SEEDS, TIME = "Seeds", "Time"
+WITHIN_NOISE, NOISE_UNKNOWN = "†", "‡"
+LEADS = {"": "clear", WITHIN_NOISE: "within seed noise", NOISE_UNKNOWN: "one seed"}
+FIGURE_COLUMNS = [
+    *("table", "protocol", "recipe", "data", "method", "variant", "adapted", "source", "metric"),
+    *("mean", "std", "seeds", "seconds", "lead", "approximations"),
+]
+
+
+@dataclass
+class Entry:
+    """One figure of a table."""
+
+    score: Score
+    value: str
+    spread: str = ""
+    best: bool = False
+    mark: str = ""
+
+    @classmethod
+    def of(cls, score: Score, heading: str, *, signed: bool = False) -> "Entry":
+        digits = 3 if heading in FRACTIONS else 1
+        spread = "" if score.std is None else f"{score.std:.{digits}f}"
+        return cls(score, f"{score.mean:{'+' if signed else ''}z.{digits}f}", spread)
+
+    def __str__(self) -> str:
+        return self.value + (f" ± {self.spread}" if self.spread else "") + self.mark
+
+
+@dataclass
+class Row:
+    label: str
+    variant: Variant
+    variant_name: str
+    source: Source = "measured"
+    entries: dict[tuple[str, str], Entry] = field(default_factory=dict)  # by data set and heading
+    cells: dict[str, Cell] = field(default_factory=dict)  # the runs behind them, by data set
+
+
+@dataclass
+class Table:
+    """One protocol under one recipe: a comparison of methods, or the variants of one."""
+
+    title: str
+    protocol: str
+    recipe: str
+    data: list[str]
+    headings: list[str]
+    rows: list[Row]
+    notes: list[str]
+
+    @property
+    def sections(self) -> list[list[Row]]:
+        """Measured rows, published rows and differences, which are never mixed."""
+        sources = dict.fromkeys(row.source for row in self.rows)
+        return [[row for row in self.rows if row.source == source] for source in sources]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The table as printed: text, with a column for each (data set, heading)."""
+        columns = pd.MultiIndex.from_product([self.data, self.headings], names=["data", "metric"])
+        body = [[str(row.entries.get(column, "")) for column in columns] for row in self.rows]
+        return pd.DataFrame(body, pd.Index([row.label for row in self.rows], name="method"), columns)
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """The table as numbers, one figure a row."""
+        records = [
+            self._record(row, data, heading, entry)
+            for row in self.rows
+            for (data, heading), entry in row.entries.items()
+            if heading not in (SEEDS, TIME)
+        ]
+        types = {"adapted": "boolean", "std": float, "seeds": "Int64", "seconds": float}
+        return pd.DataFrame(records, columns=FIGURE_COLUMNS).astype(types)
+
+    def _record(self, row: Row, data: str, heading: str, entry: Entry) -> dict[str, Any]:
+        record = {
+            "table": self.title,
+            "protocol": self.protocol,
+            "recipe": "" if row.source == "published" else self.recipe,
+            "data": data,
+            "method": row.variant.method,
+            "variant": row.variant_name,
+            "source": row.source,
+            "metric": heading,
+            **entry.score._asdict(),
+            "lead": LEADS[entry.mark] if entry.best else "",
+        }
+        if cell := row.cells.get(data):
+            approximations = dict.fromkeys(text for run in cell.runs for text in run.approximations)
+            record |= {
+                "adapted": cell.runs[0].adapted,
+                "seconds": cell.seconds,
+                "approximations": "; ".join(approximations),
+            }
+        return record
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

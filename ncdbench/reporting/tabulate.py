@@ -1,0 +1,127 @@
+"""From cells to tables: a comparison of methods for each protocol and recipe, then their variants."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ncdbench.methods.variants import VARIANTS
+from ncdbench.reporting.cells import Cell, Conditions, Score, Variant, overrides_key
+from ncdbench.reporting.labels import column_labels, method_label, one_line, variant_labels
+from ncdbench.reporting.leads import mark_best
+from ncdbench.reporting.notes import measured_notes
+from ncdbench.reporting.papers import ABLATION_BASE, HEADINGS, METHODS, TITLES, rank
+from ncdbench.reporting.published import add_published, published_table
+from ncdbench.reporting.table import SEEDS, TIME, Entry, Row, Table, duration
+
+
+def tabulate(cells: list[Cell], *, published: bool) -> list[Table]:
+    comparisons: list[Table] = []
+    ablations: list[Table] = []
+    for protocol in HEADINGS:
+        for conditions, alike in _by_conditions(cells, protocol):
+            variants: dict[str, set[Variant]] = defaultdict(set)
+            for cell in alike:
+                variants[cell.variant.method].add(cell.variant)
+            entrants = {entrant for own in variants.values() if (entrant := _entrant(own))}
+            ablated = sorted(
+                (m for m, own in variants.items() if own - entrants), key=lambda m: rank(m, METHODS)
+            )
+            # A lone method with an ablation table needs no one-row comparison as well.
+            if entrants and protocol != "adapter" and (len(variants) > 1 or not ablated or published):
+                chosen = [cell for cell in alike if cell.variant in entrants]
+                comparisons.append(_table(protocol, conditions, chosen, None, published))
+            for method in ablated:
+                chosen = [cell for cell in alike if cell.variant.method == method]
+                columns = {cell.column for cell in chosen}
+                base = Variant(ABLATION_BASE.get(method, ""), "")
+                chosen += [cell for cell in alike if cell.variant == base and cell.column in columns]
+                ablations.append(_table(protocol, conditions, chosen, method, published))
+    tables = comparisons + ablations
+    if published:
+        shown = {table.protocol for table in tables} or set(HEADINGS)
+        matched = {table.protocol for table in tables if table.rows[-1].source != "measured"}
+        tables += [published_table(p) for p in HEADINGS if p in shown - matched - {"adapter"}]
+    return tables
+
+
+def _by_conditions(cells: list[Cell], protocol: str) -> Iterator[tuple[Conditions, list[Cell]]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        # The adapter's own scores matter only to the study of its depth.
+        if protocol == "adapter" and set(cell.runs[0].overrides) - {"adapter_layers"}:
+            continue
+        if any(key in run.metrics for run in cell.runs for key in HEADINGS[protocol]):
+            groups[cell.conditions].append(cell)
+    for conditions in sorted(groups, key=lambda conditions: rank(str(conditions), [])):
+        yield conditions, groups[conditions]
+
+
+def _entrant(variants: set[Variant]) -> Variant | None:
+    """What stands for a method among the others: its defaults, else its one variant unless an ablation."""
+    first = min(variants)
+    if not first.overrides:
+        return first
+    return first if len(variants) == 1 and first not in _named_ablations(first.method) else None
+
+
+def _named_ablations(method: str) -> list[Variant]:
+    return [Variant(method, overrides_key(values)) for values in VARIANTS.get(method, {}).values() if values]
+
+
+def _table(
+    protocol: str, conditions: Conditions, cells: list[Cell], ablated: str | None, published: bool
+) -> Table:
+    columns = column_labels({cell.column for cell in cells}, conditions.setting)
+    names = variant_labels(cells)
+    rows: dict[Variant, Row] = {}
+    for cell in sorted(cells, key=lambda cell: list(columns).index(cell.column)):
+        method, name = cell.variant.method, names[cell.variant]
+        shown_name = name or ("default" if method == ablated else "")
+        label = method_label(method, shown_name, adapted=cell.runs[0].adapted)
+        _fill(
+            rows.setdefault(cell.variant, Row(label, cell.variant, name)),
+            cell,
+            columns[cell.column],
+            protocol,
+        )
+
+    ordered = sorted(rows.values(), key=lambda row: _place(row, ablated))
+    scored = {heading for row in ordered for _, heading in row.entries}
+    headings = [heading for heading in HEADINGS[protocol].values() if heading in scored]
+    for data in columns.values():
+        for heading in headings:
+            mark_best([row.entries[data, heading] for row in ordered if (data, heading) in row.entries])
+
+    title = TITLES[protocol] + (f": variants of {ablated}" if ablated else "")
+    if cells[0].runs[0].validation:
+        title = f"Validation on held-out known classes, not a leaderboard. {title}"
+    table = Table(
+        title=one_line(title),
+        protocol=protocol,
+        recipe=one_line(str(conditions)),
+        data=list(columns.values()),
+        headings=[*headings, SEEDS, TIME],
+        rows=ordered,
+        notes=[one_line(note) for note in measured_notes(ordered)],
+    )
+    if published:
+        add_published(table, conditions, columns, rivals=ablated is None)
+    return table
+
+
+def _fill(row: Row, cell: Cell, data: str, protocol: str) -> None:
+    row.cells[data] = cell
+    seeds = []
+    for key, heading in HEADINGS[protocol].items():
+        if score := cell.score(key, heading):
+            row.entries[data, heading] = Entry.of(score, heading)
+            seeds.append(score.seeds or 0)
+    row.entries[data, SEEDS] = Entry(Score(min(seeds)), str(min(seeds)))
+    row.entries[data, TIME] = Entry(Score(cell.seconds), duration(cell.seconds))
+
+
+def _place(row: Row, ablated: str | None) -> tuple[object, ...]:
+    """As in the papers: an ablation runs from the base method, through the variants, to the full method."""
+    method = row.variant.method
+    named = _named_ablations(method)
+    position = named.index(row.variant) if row.variant in named else len(named)
+    return method == ablated, rank(method, METHODS), not row.variant.overrides, position, rank(row.label, [])
