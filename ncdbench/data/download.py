@@ -1,7 +1,6 @@
 """Fetching a public data set: checked, unpacked safely, and never left half-written."""
 
 import gzip
-import hashlib
 import os
 import shutil
 import sys
@@ -60,7 +59,8 @@ def require(archives: Sequence[Archive], home: Path, request: Request) -> None:
     by_hand = f"download {' and '.join(archive.url for archive in missing)} into {home}"
     if missing and not request.download:
         raise UserError(
-            f"{home.name} is not under {request.root}, and downloads are off. Point --root at it, or {by_hand}."
+            f"{home.name} is not under {request.root}, and downloads are off. "
+            f"Point --root at it, or {by_hand}."
         )
     if size > ASK_ABOVE_BYTES and os.environ.get(CONSENT) != "1":
         question = f"Download {size / 1e9:.0f} GB of {home.name} to {home}?"
@@ -106,8 +106,7 @@ def fetch(archive: Archive, home: Path, request: Request) -> Path:
         raise UserError(
             f"Cannot download {archive.url}: {error}\nTry again, or fetch it yourself and put it in {home}."
         ) from error
-    with partial.open("rb") as file:
-        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    md5 = pooch.file_hash(partial, "md5")
     if md5 not in archive.md5s:
         raise UserError(
             f"{archive.url} arrived with the checksum {md5}, not {archive.md5s[0]}, and was discarded. "

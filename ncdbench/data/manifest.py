@@ -21,7 +21,7 @@ HEADER_WITHIN_ROWS = 30
 
 
 def read_manifest(path: Path) -> Table:
-    """Paths are relative to the manifest. Rows are sorted, so that their order in the file does not matter."""
+    """Paths are relative to the manifest. Rows are sorted, so their order in the file does not matter."""
     folder = path.parent.absolute()
     label_of: dict[str, str] = {}
     for line, image, label in _rows(path):

@@ -28,6 +28,12 @@ def read_text(path: Path) -> str:
     return str(match)
 
 
+def read_pairs(path: Path) -> list[tuple[str, str]]:
+    """Lines of an id, a space and a value that may itself hold spaces."""
+    lines = (line.strip().partition(" ") for line in read_text(path).splitlines())
+    return [(key, value.strip()) for key, _, value in lines if key]
+
+
 def csv_rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line number."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)

@@ -40,8 +40,13 @@ def read_class_list(path: Path, classes: list[str]) -> list[str]:
     return [name for name in classes if name in chosen]
 
 
+def spoken(name: str) -> str:
+    """'Black footed Albatross' for '001.Black_footed_Albatross'."""
+    return re.sub(r"^\d+\.(?=[^\W\d])", "", name).replace("_", " ")
+
+
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", composed(name).casefold())
+    return " ".join(spoken(composed(name)).casefold().split())
 
 
 def _cells(line: str, path: Path) -> list[str]:

@@ -103,9 +103,9 @@ def _refuse_other_data(expected: Definition, drawn: dict) -> None:
             differences.append(some(resized))
     if not differences and expected.digest not in (None, drawn["digest"]):
         differences.append(
-            "one is a class-folder copy and the other the official archive, whose order decides the labelled half"
+            "the archive and a class-folder copy have their rows in different orders, and so other labels"
             if expected.row_order != drawn["row_order"]
-            else "the counts agree, but file names, labels or the order of rows differ, or the split was edited"
+            else "the counts agree, but file names, labels or row order differ, or the split was edited"
         )
     if differences:
         fix = "Fetch a complete copy" if expected.dataset else "Restore the images"

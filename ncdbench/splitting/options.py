@@ -54,21 +54,21 @@ def vary(split: Definition, options: Options) -> Definition:
         fraction = DEFAULT_FRACTION[setting] if is_default else split.labelled_fraction
         split = split.changed(setting=setting, labelled_fraction=fraction)
     if options.known is not None:
-        _need_truth(split, "--known")
+        need_truth(split, "--known")
         split = _with_known(split, options)
     if options.validate and not split.validation:
         split = _for_validation(split)
     if options.labelled_fraction not in (None, split.labelled_fraction):
-        _need_truth(split, "--labelled-fraction")
+        need_truth(split, "--labelled-fraction")
         fraction = options.labelled_fraction
         split = split.changed(f"-labelled{fraction:g}", labelled_fraction=fraction)
     if options.imbalance is not None and options.imbalance != (split.imbalance or 1):
-        _need_truth(split, "--imbalance")
+        need_truth(split, "--imbalance")
         split = split.changed(f"-imbalance{options.imbalance:g}", imbalance=float(options.imbalance))
     return split
 
 
-def _need_truth(split: Definition, option: str) -> None:
+def need_truth(split: Definition, option: str) -> None:
     if not split.novel_classes:
         raise UserError(
             f"{option} needs data that is all labelled, but {split.name} has a pile without labels. "

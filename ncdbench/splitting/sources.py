@@ -113,7 +113,7 @@ def _read_own(path: Path) -> Table:
 def _default_split(path: Path, table: Table, setting: str) -> Definition:
     if not table.has_pile and len(table.classes) < 2:
         raise UserError(
-            f"{path} has one class, '{table.classes[0]}', and no unlabelled images. The layouts are {LAYOUTS}. "
+            f"{path} has one class, '{table.classes[0]}', and no pile. The layouts are {LAYOUTS}. "
             "For a benchmark, give its name as DATA and this folder as --root."
         )
     source = path.resolve().name if path.name in ("", "..") else path.name

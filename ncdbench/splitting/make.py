@@ -1,0 +1,174 @@
+"""Writing split files."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ncdbench import files
+from ncdbench.console import note, warn
+from ncdbench.data.registry import BENCHMARKS, Request
+from ncdbench.data.table import Table
+from ncdbench.errors import UserError
+from ncdbench.splitting.class_list import spoken
+from ncdbench.splitting.definition import Definition, check_setting, read_definition, write_definition
+from ncdbench.splitting.draw import draw
+from ncdbench.splitting.load import draw_variant
+from ncdbench.splitting.options import Options, need_truth, vary
+from ncdbench.splitting.similarity import LEVELS, Ranking, Similarity, rank_names
+from ncdbench.splitting.sources import find_path, remember_source, resolve
+
+
+def make_splits(
+    data: str,
+    *,
+    setting: str | None = None,
+    known: int | str | Path | None = None,
+    labelled_fraction: float | None = None,
+    imbalance: float | None = None,
+    seed: int | None = None,
+    root: Path | None = None,
+    out: Path = Path("splits"),
+    download: bool = True,
+    by_similarity: bool = False,
+    clip_model: str | None = None,
+    clip_weights: str | None = None,
+    prompt: str | None = None,
+    top_k: int | None = None,
+    positions: Sequence[float] | None = None,
+    embeddings: Path | None = None,
+) -> list[dict[str, Any]]:
+    """Writes the split of `data` as `out/<name>.json`, and returns each file's content with its `path`.
+
+    `inat21` gives four splits and `by_similarity` three, with their ranking as CSV and as a plot.
+    docs/data.md and docs/inat21.md describe the options.
+    """
+    data, out = str(data), Path(out).expanduser()
+    options = Options(setting, known, labelled_fraction, imbalance, seed=seed)
+    clip = {"clip_model": clip_model, "clip_weights": clip_weights, "prompt": prompt}
+    ranked = {"top_k": top_k, "positions": positions and tuple(positions), "embeddings": embeddings}
+    given: dict[str, Any] = {key: value for key, value in (clip | ranked).items() if value is not None}
+    if given and not by_similarity and data.lower() != "inat21":
+        raise UserError(
+            f"--{next(iter(given)).replace('_', '-')} applies only to inat21 or with --by-similarity."
+        )
+    if embeddings and given.keys() & clip:
+        raise UserError("--embeddings replaces CLIP. Leave out --clip-model, --clip-weights and --prompt.")
+    how, request = Similarity(**given), Request(files.data_root(root), download)
+
+    ranking = None
+    if data.lower() == "inat21":
+        splits, ranking = _inat21(how, options, request)
+    elif data.lower() in BENCHMARKS and data.lower().startswith("inat21-") and not by_similarity:
+        splits = [_one_of_inat21(data.lower(), options, request)]
+    else:
+        original, table = resolve(data, setting, "gcd", root, download)
+        splits = [Definition(**draw_variant(original, table, options).definition)]
+        if by_similarity:
+            splits, ranking = _by_similarity(splits[0], table, how, download)
+        if original.source and not original.digest:
+            for split in splits:
+                remember_source(split, find_path(data, root))
+    return _write(splits, ranking, out)
+
+
+def _inat21(how: Similarity, options: Options, request: Request) -> tuple[list[Definition], Ranking]:
+    from ncdbench.splitting import inat21
+
+    originals, ranking = inat21.construct(request, how, options.seed or 0)
+    splits = _drawn_if_at_hand([vary(split, options) for split in originals], request)
+    inat21.store(originals, request.root)
+    return splits, ranking
+
+
+def _one_of_inat21(name: str, options: Options, request: Request) -> Definition:
+    from ncdbench.splitting import inat21
+
+    split = inat21.stored_split(name, check_setting(options.setting or "gcd"), request)
+    if options.seed:
+        raise UserError(
+            "A seed draws other species for all four splits. Run: ncdbench make-splits inat21 --seed N"
+        )
+    return _drawn_if_at_hand([vary(split, options)], request)[0]
+
+
+def _drawn_if_at_hand(splits: list[Definition], request: Request) -> list[Definition]:
+    from ncdbench.data import inat21
+
+    request = replace(request, classes=splits[0].classes, download=False)
+    if not inat21.has_images(request):
+        note(
+            "iNat21's images are not here, so there are no counts or digest yet. The first run fetches them."
+        )
+        return splits
+    table = inat21.read(request)
+    return [Definition(**draw(split, table).definition) for split in splits]
+
+
+def _by_similarity(
+    split: Definition, table: Table, how: Similarity, download: bool
+) -> tuple[list[Definition], Ranking]:
+    need_truth(split, "--by-similarity")
+    texts = {name: name for name in split.classes} if how.embeddings else _texts(split)
+    ranking = rank_names(texts, len(split.novel_classes), how, seed=split.seed, download=download)
+    splits = []
+    for level in reversed(LEVELS):
+        rank = ranking.chosen[level]
+        variant = split.changed(
+            f"-{level}",
+            known_classes=ranking.side(rank, novel=False),
+            novel_classes=ranking.side(rank, novel=True),
+            made={"classes": "by the similarity of their names", "similarity": ranking.record(level)},
+        )
+        splits.append(Definition(**draw(variant, table).definition))
+    return splits, ranking
+
+
+def _texts(split: Definition) -> dict[str, str]:
+    """Each class in words that CLIP can read."""
+    if str(split.dataset).startswith("imagenet"):
+        from timm.data import ImageNetInfo
+
+        info = ImageNetInfo()
+        return {name: info.label_name_to_description(name).split(",")[0] for name in split.classes}
+    if split.dataset != "digits" and all(name.isdecimal() for name in split.classes):
+        raise UserError(
+            f"The classes of {split.name} are numbers, which tell CLIP nothing. Give --embeddings."
+        )
+    return {name: spoken(name) for name in split.classes}
+
+
+def _write(splits: list[Definition], ranking: Ranking | None, out: Path) -> list[dict[str, Any]]:
+    written = []
+    try:
+        for split in splits:
+            _guard(out / f"{split.name}.json", split)
+            path = write_definition(split, out)
+            note(f"Wrote {path}")
+            written.append(split.model_dump() | {"path": str(path)})
+        if ranking:
+            from ncdbench.splitting.ranking_files import write_ranking
+
+            name = "".join(splits[-1].name.rsplit("-hard", 1))
+            note(f"Wrote {' and '.join(map(str, write_ranking(ranking, name, out)))}")
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to {out}: {error.strerror}. Give another folder with --out."
+        ) from error
+    return written
+
+
+def _guard(path: Path, split: Definition) -> None:
+    """Replaces an earlier split with a warning, and no other file."""
+    if not path.exists():
+        return
+    with suppress(UserError):
+        if (earlier := read_definition(path)) != split:
+            warn(
+                f"Replacing another {earlier.setting} split in {path}. To keep both, give each its own --out."
+            )
+        return
+    raise UserError(
+        f"{path} exists and is not a split file. Move it away, or give another folder with --out."
+    )
