@@ -10,7 +10,7 @@ def inspect(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The folder for the page and its figures.  [default: inside RUN]"),
+        typer.Option(metavar="DIR", help="The folder for the page and its figures. Default: inside RUN."),
     ] = None,
     root: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder that holds the data sets.")

@@ -10,12 +10,12 @@ import typer
 def report(
     runs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[RUNS]...", help="Folders to search, or result files.  [default: runs]"),
+        typer.Argument(help="Folders to search, or result files. Default: runs."),
     ] = None,
     format: Annotated[
         str | None,
         typer.Option(
-            "--format", metavar="table|md|csv|latex|html", help="[default: table, or by the suffix of --out]"
+            "--format", metavar="table|md|csv|latex|html", help="Default: table, or by the suffix of --out."
         ),
     ] = None,
     out: Annotated[
@@ -46,7 +46,8 @@ def report(
     if out:
         print(made.write(out, format=format))
     else:
-        sys.stdout.write(made.render(format or "table", styled=sys.stdout.isatty()))
+        text = made.render(format or "table", styled=sys.stdout.isatty())
+        typer.echo(text.encode(errors="replace"), nl=False)  # UTF-8, whatever the locale
     if made.studies and (out or format != "html"):
         where = "are beside it as PNG and PDF" if out else "are drawn with --out"
         note(f"The figures of the parameter studies ({len(made.studies)}) {where}.")

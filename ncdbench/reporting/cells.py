@@ -2,13 +2,15 @@
 
 import json
 import math
+import os
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from ncdbench.reporting.papers import FRACTIONS
+from ncdbench.reporting.papers import scale
 from ncdbench.reporting.results import Result
 
 
@@ -52,8 +54,7 @@ class Cell:
 
     def score(self, key: str, heading: str) -> "Score | None":
         """The metric `key` over the seeds, in the unit that the papers use under `heading`."""
-        scale = 1 if heading in FRACTIONS else 100
-        values = [run.metrics[key] * scale for run in self.runs if key in run.metrics]
+        values = [run.metrics[key] * scale(heading) for run in self.runs if key in run.metrics]
         if not values:
             return None
         mean = fmean(values)
@@ -64,13 +65,14 @@ class Cell:
     def seconds(self) -> float:
         return fmean(run.seconds for run in self.runs)
 
-    def configs(self) -> dict[str, list[Result]]:
-        """The runs by their config, as text. There is one entry unless defaults changed between runs."""
-        runs = defaultdict(list)
-        for run in self.runs:
-            config = {key: value for key, value in run.config.items() if key != "seed"}
-            runs[json.dumps(config, sort_keys=True, ensure_ascii=False)].append(run)
-        return runs
+    @cached_property
+    def by_config(self) -> list[list[Result]]:
+        """The runs, grouped by config. There is one group unless the defaults changed between runs."""
+        configs = [run.config | {"seed": None} for run in self.runs]
+        groups = defaultdict(list)
+        for run, config in zip(self.runs, configs, strict=True):
+            groups[configs.index(config)].append(run)
+        return list(groups.values())
 
 
 class Score(NamedTuple):
@@ -104,7 +106,7 @@ def group(results: dict[Path, Result]) -> tuple[list[Cell], dict[Path, str]]:
     for key, by_seed in paths.items():
         runs = []
         for seed, copies in sorted(by_seed.items()):
-            *older, newest = sorted(copies, key=lambda path: path.stat().st_mtime)
+            *older, newest = sorted(copies, key=os.path.getmtime)
             repeated.update(dict.fromkeys(older, f"seed {seed} is counted once, from the newer {newest}"))
             runs.append(results[newest])
         cells.append(Cell(*key, runs))

@@ -12,7 +12,7 @@ from ncdbench.reporting.pictures import data_address
 
 THUMBNAIL_SIDE = 96
 MOST_A_CLUSTER, FEWEST_A_CLUSTER = 12, 3
-MOST_A_PAGE = 6000  # keeps the page of 1,000 clusters near 20 MB
+MOST_A_PAGE = 6000  # keeps the page of 1,000 clusters under 30 MB
 NEAREST = 3
 
 

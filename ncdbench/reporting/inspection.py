@@ -10,7 +10,7 @@ from ncdbench.reporting.cells import Score
 from ncdbench.reporting.examination import Examination
 from ncdbench.reporting.gallery import cards, thumbnails
 from ncdbench.reporting.pages import page
-from ncdbench.reporting.papers import FRACTIONS, HEADINGS, TITLES
+from ncdbench.reporting.papers import HEADINGS, TITLES, scale
 from ncdbench.reporting.results import Result
 from ncdbench.reporting.run_figures import draw_run
 from ncdbench.reporting.table import Entry
@@ -44,7 +44,7 @@ def write_inspection(examination: Examination, folder: Path) -> Path:
 def _scores(result: Result) -> dict[str, dict[str, str]]:
     scores = {
         TITLES[protocol]: {
-            heading: str(Entry.of(Score(result.metrics[key] * (1 if heading in FRACTIONS else 100)), heading))
+            heading: str(Entry.of(Score(result.metrics[key] * scale(heading)), heading))
             for key, heading in headings.items()
             if key in result.metrics
         }

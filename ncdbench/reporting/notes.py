@@ -53,5 +53,5 @@ def _column_notes(data: str, rows: list[Row]) -> Iterator[str]:
         yield f"{data}: unreadable images left out: {unreadable}."
     if len({run.digests.images for run in runs}) > 1:
         yield f"{data}: the image files were not the same in all runs."
-    if changed := [label for label, cell in cells.items() if len(cell.configs()) > 1]:
+    if changed := [label for label, cell in cells.items() if len(cell.by_config) > 1]:
         yield f"{data}: the defaults were not the same in all seeds of {', '.join(changed)}."

@@ -41,6 +41,10 @@ DATA = {
 ABLATION_BASE = {"ours-class": "uno"}
 
 
+def scale(heading: str) -> int:
+    return 1 if heading in FRACTIONS else 100
+
+
 def rank(name: str, order: Sequence[str]) -> tuple[int, list[str | float]]:
     """A sort key: the papers' order, then other names with their numbers by value (beta=2 before beta=10)."""
     parts = re.split(r"(\d+(?:\.\d+)?(?:e-\d+)?)", name)

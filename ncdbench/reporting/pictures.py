@@ -3,16 +3,18 @@
 import base64
 import io
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ncdbench.files import atomic
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a class name is not a formula
     "text.usetex": False,
     "pdf.fonttype": 42,  # conferences refuse Type 3 fonts
@@ -51,7 +53,8 @@ class Album(list[Picture]):
         taken = {picture.name for picture in self}
         name = next(n for n in [stem, *(f"{stem}-{i + 2}" for i in range(len(self)))] if n not in taken)
         png, pdf = io.BytesIO(), io.BytesIO()
-        with rc_context(STYLE):
+        with rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # one for each letter that the font lacks
             figure = Figure()
             paint(figure)
             figure.savefig(png, format="png", dpi=150)

@@ -54,9 +54,11 @@ class Report:
         if path.is_dir() or str(out).endswith("/"):
             path /= "report" + SUFFIXES[_checked(format or "html")]
         format = _checked(format) if format else _format_of(path)
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a plain file. Leave out --out to print the report.")
         pictures, prefix = self._pictures(), f"{path.stem}-"
         try:
-            write_text(path, self._text(format, pictures, prefix=prefix))
+            write_text(path.resolve(), self._text(format, pictures, prefix=prefix))
             for picture in pictures:
                 picture.save(path.parent, prefix)
         except OSError as error:

@@ -106,9 +106,7 @@ def read_results(places: Iterable[Path]) -> tuple[dict[Path, Result], dict[Path,
     """The results in these files and folders, and the reason for each one that was skipped."""
     results: dict[Path, Result] = {}
     skipped: dict[Path, str] = {}
-    # Overlapping arguments reach one file twice.
-    paths = {os.path.realpath(path): path for place in places for path in _result_files(place, skipped)}
-    for path in paths.values():
+    for path in _result_files(places, skipped):
         try:
             results[path] = Result.model_validate(json.loads(path.read_bytes()))
         except ValidationError as error:
@@ -122,27 +120,37 @@ def read_results(places: Iterable[Path]) -> tuple[dict[Path, Result], dict[Path,
     return results, skipped
 
 
-def _result_files(place: Path, skipped: dict[Path, str]) -> Iterator[Path]:
-    if not place.exists():
-        raise UserError(f"{place} does not exist. Give the folder that `ncdbench discover --out` wrote to.")
-    if not place.is_dir():
-        yield place
-        return
+def _result_files(places: Iterable[Path], skipped: dict[Path, str]) -> Iterator[Path]:
+    seen = set()
+
+    def is_new(folder: Path, name: str) -> bool:
+        """Links and overlapping arguments reach one place twice."""
+        status = folder.stat()
+        identity = status.st_dev, status.st_ino, name
+        new = identity not in seen
+        seen.add(identity)
+        return new
 
     def unreadable(error: OSError) -> None:
         skipped[Path(error.filename)] = f"cannot be read ({error.strerror})"
 
-    # Runs are often linked in from a scratch disk, so links are followed, each folder once.
-    seen = set()
-    for name, subfolders, files in os.walk(place, onerror=unreadable, followlinks=True):
-        folder = Path(name)
-        status = folder.stat()
-        if (status.st_dev, status.st_ino) in seen:
-            subfolders.clear()
+    for place in places:
+        if not place.exists():
+            raise UserError(
+                f"{place} does not exist. Give the folder that `ncdbench discover --out` wrote to."
+            )
+        if not place.is_dir():
+            if is_new(place.parent, place.name):
+                yield place
             continue
-        seen.add((status.st_dev, status.st_ino))
-        subfolders.sort()
-        if "result.json" in files:
-            yield folder / "result.json"
-        elif "config.json" in files and not NOT_A_RUN.fullmatch(folder.name):
-            skipped[folder] = "unfinished; repeat its command to resume it"
+        # Runs are often linked in from a scratch disk.
+        for name, subfolders, files in os.walk(place, onerror=unreadable, followlinks=True):
+            folder = Path(name)
+            subfolders.sort()
+            if not is_new(folder, ""):
+                subfolders.clear()
+            elif "result.json" in files:
+                if is_new(folder, "result.json"):
+                    yield folder / "result.json"
+            elif "config.json" in files and not NOT_A_RUN.fullmatch(folder.name):
+                skipped[folder] = "unfinished; repeat its command to resume it"

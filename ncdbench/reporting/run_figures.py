@@ -36,7 +36,11 @@ def draw_run(seen: Examination) -> Album:
         album.draw("t-SNE", caption, partial(_tsne, spaces, groups[sample], names))
     if seen.confusion is not None:
         caption = "Images by true class and cluster. Matched pairs lie on the diagonal."
-        album.draw("Confusion matrix", caption, partial(_heat_map, seen.confusion, "cluster", "true class"))
+        album.draw(
+            "Confusion matrix",
+            caption,
+            partial(_heat_map, seen.confusion, "clusters, in matched order", "true classes"),
+        )
     album.draw(
         "Cluster sizes", "Unlabelled images in each cluster, from the largest down.", partial(_sizes, seen)
     )

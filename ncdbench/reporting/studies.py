@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from ncdbench.reporting.cells import Cell
 from ncdbench.reporting.labels import method_label, one_line, variant_labels
@@ -38,10 +39,14 @@ def _setting_studies(cells: list[Cell]) -> Iterator[Study]:
                 for cell in alike
                 if set((run := cell.runs[0]).overrides) <= {name}
             ]
-            points = [(value, cell) for value, cell in values if type(value) in (int, float)]
+            points = [(value, cell) for value, cell in values if _is_number(value)]
             if len(points) >= FEWEST_SETTING_VALUES:
                 label = method_label(method, "", adapted=alike[0].runs[0].adapted)
                 yield _study(f"{name} of {method} on {column.data}", name, {label: points})
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return type(value) in (int, float)  # not bool
 
 
 def _split_studies(cells: list[Cell]) -> Iterator[Study]:

@@ -48,7 +48,7 @@ class Row:
     cells: dict[str, Cell] = field(default_factory=dict)  # the runs behind them, by data set
 
 
-@dataclass
+@dataclass(repr=False)
 class Table:
     """One protocol under one recipe: a comparison of methods, or the variants of one."""
 
@@ -85,6 +85,9 @@ class Table:
         types = {"adapted": "boolean", "std": float, "seeds": "Int64", "seconds": float}
         return pd.DataFrame(records, columns=FIGURE_COLUMNS).astype(types)
 
+    def __repr__(self) -> str:
+        return f"<Table {self.title}; {self.recipe}>"
+
     def _record(self, row: Row, data: str, heading: str, entry: Entry) -> dict[str, Any]:
         record = {
             "table": self.title,
@@ -111,4 +114,4 @@ class Table:
 def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

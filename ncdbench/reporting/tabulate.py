@@ -18,28 +18,20 @@ def tabulate(cells: list[Cell], *, published: bool) -> list[Table]:
     ablations: list[Table] = []
     for protocol in HEADINGS:
         for conditions, alike in _by_conditions(cells, protocol):
-            variants: dict[str, set[Variant]] = defaultdict(set)
-            for cell in alike:
-                variants[cell.variant.method].add(cell.variant)
-            entrants = {entrant for own in variants.values() if (entrant := _entrant(own))}
-            ablated = sorted(
-                (m for m, own in variants.items() if own - entrants), key=lambda m: rank(m, METHODS)
-            )
-            # A lone method with an ablation table needs no one-row comparison as well.
-            if entrants and protocol != "adapter" and (len(variants) > 1 or not ablated or published):
-                chosen = [cell for cell in alike if cell.variant in entrants]
-                comparisons.append(_table(protocol, conditions, chosen, None, published))
-            for method in ablated:
-                chosen = [cell for cell in alike if cell.variant.method == method]
-                columns = {cell.column for cell in chosen}
-                base = Variant(ABLATION_BASE.get(method, ""), "")
-                chosen += [cell for cell in alike if cell.variant == base and cell.column in columns]
+            entrants, ablated = _lineup(alike)
+            shown: set[Cell] = set()
+            for method, chosen in ablated.items():
                 ablations.append(_table(protocol, conditions, chosen, method, published))
+                shown.update(chosen)
+            # A lone method that its ablation table shows in full needs no one-row comparison as well.
+            lone = len({cell.variant for cell in entrants}) == 1 and shown >= set(entrants) and not published
+            if entrants and not lone and protocol != "adapter":
+                comparisons.append(_table(protocol, conditions, entrants, None, published))
     tables = comparisons + ablations
     if published:
-        shown = {table.protocol for table in tables} or set(HEADINGS)
+        protocols = {table.protocol for table in tables} or set(HEADINGS)
         matched = {table.protocol for table in tables if table.rows[-1].source != "measured"}
-        tables += [published_table(p) for p in HEADINGS if p in shown - matched - {"adapter"}]
+        tables += [published_table(p) for p in HEADINGS if p in protocols - matched - {"adapter"}]
     return tables
 
 
@@ -53,6 +45,22 @@ def _by_conditions(cells: list[Cell], protocol: str) -> Iterator[tuple[Condition
             groups[cell.conditions].append(cell)
     for conditions in sorted(groups, key=lambda conditions: rank(str(conditions), [])):
         yield conditions, groups[conditions]
+
+
+def _lineup(cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:
+    """The cells of the comparison of methods, and those of each method's table of variants."""
+    variants = defaultdict(set)
+    for cell in cells:
+        variants[cell.variant.method].add(cell.variant)
+    entrants = {_entrant(own) for own in variants.values()}
+    ablated = {}
+    for method in sorted(variants, key=lambda method: rank(method, METHODS)):
+        others = variants[method] - entrants
+        # Only data sets on which a variant ran, so that the table has no idle columns.
+        if columns := {cell.column for cell in cells if cell.variant in others}:
+            rows = variants[method] | {Variant(ABLATION_BASE.get(method, ""), "")}
+            ablated[method] = [cell for cell in cells if cell.variant in rows and cell.column in columns]
+    return [cell for cell in cells if cell.variant in entrants], ablated
 
 
 def _entrant(variants: set[Variant]) -> Variant | None:

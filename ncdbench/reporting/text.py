@@ -1,78 +1,74 @@
 """Tables for a terminal and for Markdown."""
 
-import io
 import re
 import shutil
 import textwrap
 from collections.abc import Iterator
 
-from rich import box
 from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
 
 from ncdbench.reporting.table import Entry, Table
 
-GAP = 3  # between a terminal's columns
+GAP = 2  # between a terminal's columns
+Widths = dict[tuple[str, str], int]  # by data set and heading
 
 
 def terminal(tables: list[Table], *, styled: bool) -> str:
-    """Data sets that do not fit side by side continue below. A figure is never cut."""
+    """Data sets that do not fit side by side continue below. A figure is never cut.
+
+    Laid out here because rich's tables took longer than all the rest of a report of 10,000 results.
+    """
     width = shutil.get_terminal_size((120, 24)).columns
-    output = io.StringIO()
-    console = Console(
-        file=output, width=100_000, force_terminal=styled, color_system="standard" if styled else None
-    )
+    lines = []
     for table in tables:
-        console.print(Text(table.title, "bold"))
-        console.print(Text(textwrap.fill(table.recipe, width)))
-        for data in _side_by_side(table, width):
-            console.print(_grid(table, data))
-        for note in table.notes:
-            console.print(Text(textwrap.fill(note, width, subsequent_indent="  "), "dim"))
-        console.print()
-    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+        lines += [_bold(table.title, styled), textwrap.fill(table.recipe, width)]
+        indent = GAP + max(cell_len(label) for label in ["Method", *(row.label for row in table.rows)])
+        for widths in _side_by_side(table, width - indent):
+            lines += _block(table, indent, widths, styled)
+        lines += [*(textwrap.fill(note, width, subsequent_indent="  ") for note in table.notes), ""]
+    return "\n".join(line.rstrip() for line in lines)
 
 
-def _side_by_side(table: Table, width: int) -> Iterator[list[str]]:
-    room = width - max(cell_len(label) for label in ["Method", *(row.label for row in table.rows)]) - GAP - 1
-    block: list[str] = []
-    used = 0
+def _side_by_side(table: Table, room: int) -> Iterator[Widths]:
+    block: Widths = {}
     for data in table.data:
-        needed = 0
+        widths = {}
         for heading in table.headings:
-            texts = [
-                _header(table, data, heading),
-                *(row.entries.get((data, heading), "") for row in table.rows),
-            ]
-            needed += GAP + max(cell_len(line) for text in texts for line in str(text).split("\n"))
-        if block and used + needed > room:
+            texts = [heading, *(str(row.entries.get((data, heading), "")) for row in table.rows)]
+            widths[data, heading] = GAP + max(map(len, texts))
+        # A long name widens the last of its columns.
+        widths[data, table.headings[-1]] += max(0, GAP + cell_len(data) - sum(widths.values()))
+        if block and sum((block | widths).values()) - GAP > room:
             yield block
-            block, used = [], 0
-        block.append(data)
-        used += needed
+            block = {}
+        block |= widths
     yield block
 
 
-def _header(table: Table, data: str, heading: str) -> str:
-    return f"{data if heading == table.headings[0] else ''}\n{heading}"
-
-
-def _grid(table: Table, data: list[str]) -> Grid:
-    columns = [(name, heading) for name in data for heading in table.headings]
-    grid = Grid(box=box.HORIZONTALS)
-    grid.add_column("Method")
-    for column in columns:
-        grid.add_column(Text(_header(table, *column)))
+def _block(table: Table, indent: int, widths: Widths, styled: bool) -> Iterator[str]:
+    spans = {data: sum(widths[data, heading] for heading in table.headings) for data, _ in widths}
+    rule = "─" * (indent + sum(widths.values()) - GAP)
+    yield rule
+    yield " " * indent + "".join(_pad(data, span) for data, span in spans.items())
+    yield _pad("Method", indent) + "".join(_pad(heading, width) for (_, heading), width in widths.items())
     for section in table.sections:
-        for row in section:
-            entries = [row.entries.get(column) for column in columns]
-            if any(entries):
-                texts = [Text(str(entry or "-"), "bold" if entry and entry.best else "") for entry in entries]
-                grid.add_row(Text(row.label), *texts)
-        grid.add_section()
-    return grid
+        if rows := [row for row in section if widths.keys() & row.entries]:
+            yield rule
+        for row in rows:
+            line = _pad(row.label, indent)
+            for column, width in widths.items():
+                entry = row.entries.get(column)
+                line += _bold(str(entry or "-").ljust(width), styled and bool(entry and entry.best))
+            yield line
+    yield rule
+
+
+def _pad(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+def _bold(text: str, wanted: bool) -> str:
+    return f"\x1b[1m{text}\x1b[0m" if wanted else text
 
 
 def markdown(tables: list[Table], pictures: dict[str, str]) -> str:

@@ -1,4 +1,5 @@
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -91,6 +92,9 @@ def test_a_wrong_format_or_place_is_explained(made, runs, tmp_path):
         made.render("htm")
     with pytest.raises(UserError, match="--format"):
         made.write(tmp_path / "table.xlsx")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UserError, match="not a plain file"):
+        made.write(tmp_path / "pipe", format="md")
     with pytest.raises(UserError, match="Cannot write"):
         made.write(runs / "run-0" / "result.json" / "table.md")
 

@@ -128,6 +128,14 @@ def test_variants_have_their_own_table(add, runs):
     assert best(variants) == [("ours-class", "class-only", "one seed")]
 
 
+def test_variants_show_only_their_data_and_no_run_is_lost(add, runs):
+    add("ours-akt", 0.5)
+    add("ours-akt", 0.4, overrides={"beta": 0})
+    assert len(report(runs).tables) == 1
+    add("ours-akt", 0.6, data="cars")
+    assert [table.data for table in report(runs).tables] == [["cars", "cub"], ["cub"]]
+
+
 def test_methods_run_with_one_changed_setting_are_still_compared(add, runs):
     add("uno", 0.5, overrides={"lr": 1})
     add("iic", 0.6, overrides={"lr": 1})
