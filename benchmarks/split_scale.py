@@ -41,7 +41,7 @@ def measure(folder: Path) -> str:
 
 def main() -> None:
     print("| images | bare `os.walk` | listing and splitting | of that, processor time | peak memory |")
-    for images in map(int, sys.argv[1:] or [130_000, 1_300_000]):
+    for images in map(int, sys.argv[1:] or ["130000", "1300000"]):
         # A fresh process for each size, so that its peak memory is its own.
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
             build(Path(folder), images)

@@ -31,7 +31,8 @@ def read(request: Request) -> Table:
     else:
         raise UserError(
             f"Stanford Cars is not under {request.root}, and its official link is dead; see {WHERE}. "
-            f"Put a copy in {request.root / 'cars'}: cars_train/ and cars_test/ with devkit/ and {TEST_LABELS}, "
+            f"Put a copy in {request.root / 'cars'}: cars_train/ and cars_test/ "
+            f"with devkit/ and {TEST_LABELS}, "
             "or with anno_train.csv, anno_test.csv and names.csv; or train/<class>/ and test/<class>/."
         )
     # The official records are in the order of the file names.

@@ -53,7 +53,7 @@ def read_mini(request: Request) -> Table:
     for is_test, size in ((False, MINI_TRAIN), (True, MINI_TEST)):
         for label in range(len(table.classes)):
             members = np.flatnonzero((table.labels == label) & (table.is_test == is_test))
-            rows += sorted(members, key=names.__getitem__)[:size]
+            rows += sorted(members.tolist(), key=names.__getitem__)[:size]
     kept = [names[row] for row in rows]
     images = table.images
     if isinstance(images, ArrayImages):

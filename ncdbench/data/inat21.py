@@ -81,9 +81,7 @@ def read(request: Request) -> Table:
     if train.name in FULL:
         warn(f"Using {train} for want of train_mini/. It is larger, so figures will differ.")
     if lacking := _lacking(test, request.classes):
-        warn(
-            f"{len(lacking)} species have no test images. Put {TEST_ARCHIVE.url} in {request.root / 'inat21'}."
-        )
+        warn(f"{len(lacking)} species lack test images. Put {TEST_ARCHIVE.url} in {request.root / 'inat21'}.")
     table = class_folders(folder, train, test if test.is_dir() else None, only=set(request.classes))
     rows = zip(table.is_test, table.images.names, strict=True)
     ids = [f"{'val' if is_test else 'train'}/{'/'.join(name.split('/')[-2:])}" for is_test, name in rows]

@@ -1,5 +1,6 @@
 """A CSV of `image,label`, in which an empty label marks the pile."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -32,6 +33,10 @@ def read_manifest(path: Path) -> Table:
         if "\n" in image + label:
             raise UserError(f"{path}, line {line}: a cell spans several lines. Look for a quote left open.")
         name = posixpath.normpath(image.replace("\\", "/")).removeprefix(f"{folder.as_posix()}/")
+        if not is_picture(name) and not os.path.isfile(folder / name):  # noqa: PTH113 (any text is safe here)
+            raise UserError(
+                f"{path}, line {line}: '{image[:80]}' is no picture file. Correct or delete the row."
+            )
         if label_of.setdefault(name, label) != label:
             raise UserError(
                 f"{path}, line {line}: {name} is listed twice, with the labels '{label_of[name]}' and "

@@ -48,5 +48,5 @@ def csv_rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[
 
 def _plain(cell: str) -> str:
     """Also undoes the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    cell = cell.strip().strip("\ufeff\u200b")
+    cell = cell.replace("\0", "").strip().strip("\ufeff\u200b")
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

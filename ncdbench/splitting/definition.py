@@ -35,12 +35,12 @@ class Definition(BaseModel):
     name: str = Field(pattern=SAFE_NAME)
     base_name: str = Field(pattern=SAFE_NAME)
     dataset: str | None = None
-    source: str | None = Field(None, pattern=r"^[^/]*$")
+    source: str | None = Field(default=None, pattern=r"^[^/]*$")
     setting: Literal["ncd", "gcd"]
     labelled_fraction: float = Field(gt=0, le=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     rule: str = RULE
-    imbalance: float | None = Field(None, ge=1)
+    imbalance: float | None = Field(default=None, ge=1)
     validation: bool = False
     made: dict[str, Any] = {}
     row_order: str = "usual"

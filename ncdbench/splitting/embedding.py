@@ -36,7 +36,10 @@ def from_file(path: Path, names: list[str]) -> tuple[np.ndarray, dict[str, Any]]
     lengths = np.linalg.norm(vectors, axis=1)
     if bad := [name for name, length in zip(names, lengths, strict=True) if not 0 < length < np.inf]:
         raise UserError(f"In {path}, the vectors of {some(bad)} are zero or not finite. Replace them.")
-    return vectors, {"embeddings": path.name, "sha256": hashlib.sha256(vectors.astype("<f8")).hexdigest()}
+    return vectors, {
+        "embeddings": path.name,
+        "sha256": hashlib.sha256(vectors.astype("<f8").tobytes()).hexdigest(),
+    }
 
 
 def _loose(name: str) -> str:

@@ -67,7 +67,7 @@ def make_splits(
         splits = [Definition(**draw_variant(original, table, options).definition)]
         if by_similarity:
             splits, ranking = _by_similarity(splits[0], table, how, download)
-        if original.source and not original.digest:
+        if original.source and not data.lower().endswith(".json"):
             for split in splits:
                 remember_source(split, find_path(data, root))
     return _write(splits, ranking, out)
