@@ -1,0 +1,144 @@
+"""A backbone: a frozen trunk that every model of a run shares, and a tail that each model trains."""
+
+import copy
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, Literal
+
+import timm
+import torch
+from timm.models.resnet import ResNet
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from ncdbench.console import note
+from ncdbench.errors import UserError, unknown
+from ncdbench.models import networks, vit, weights
+from ncdbench.models.catalogue import BACKBONES, short_name
+
+CIFAR100_COLOURS = (0.507, 0.487, 0.441), (0.267, 0.256, 0.276)
+CIFAR10_COLOURS = (0.491, 0.482, 0.447), (0.202, 0.199, 0.201)
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    digest: str  # of the starting weights
+    image_size: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    augmentation: Literal["crop", "cifar", "digits"]
+    trunk: nn.Module | None  # None when the tail starts from pixels
+    new_tail: Callable[[], nn.Module]
+    class_token_tail: bool = False
+
+    @property
+    def trained_whole(self) -> bool:
+        return self.augmentation != "crop"
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """Takes pixels from 0 to 1. Scalars keep this free of copies to the device."""
+        channels = [(pixels[:, c] - self.mean[c]) / self.std[c] for c in range(3)]
+        return torch.stack(channels, dim=-1).permute(0, 3, 1, 2)  # channels-last, for the convolutions
+
+    @torch.no_grad()
+    def shapes(self) -> tuple[tuple[int, ...], int]:
+        """The shape of the tail's input for one view, and the width of its feature."""
+        inputs = torch.zeros(1, 3, self.image_size, self.image_size)
+        if self.trunk is not None:
+            inputs = self.trunk(inputs.to(next(self.trunk.parameters()).device)).cpu()
+        with torch.random.fork_rng(devices=[]):
+            return tuple(inputs.shape[1:]), self.new_tail().eval()(inputs).shape[1]
+
+
+def load_backbone(
+    name: str, *, image_size: int | None = None, architecture: str | None = None, dataset: str | None = None
+) -> Backbone:
+    """`name` is a short name, a timm model or a weights file."""
+    name = short_name(name)
+    path = Path(name).expanduser()
+    version = (path.resolve(), path.stat().st_ctime_ns) if path.is_file() else None
+    return _load(name, version, image_size, architecture, dataset == "cifar10")
+
+
+@lru_cache(maxsize=2)  # a sweep asks for the same backbone run after run
+def _load(name: str, version: object, size: int | None, architecture: str | None, cifar10: bool) -> Backbone:
+    entry = BACKBONES.get(name)
+    mean, std = CIFAR10_COLOURS if cifar10 else CIFAR100_COLOURS
+    if entry and entry.source == "scratch":
+        size = size or entry.image_size
+        if name == "tiny":
+            return Backbone(
+                name, "random", size, (0.5,) * 3, (0.5,) * 3, "digits", None, networks.tiny_network
+            )
+        return Backbone(name, "random", size, mean, std, "cifar", None, networks.cifar_resnet18)
+    if entry:
+        fetch = weights.from_timm if entry.source == "timm" else weights.from_transformers
+        network, size = fetch(entry.model), size or entry.image_size
+    elif version:
+        network, name = weights.from_file(Path(name).expanduser(), architecture), Path(name).name
+    elif Path(name).suffix.lower() in {".safetensors", ".pth", ".pt", ".bin"}:
+        raise UserError(f"The weights file {name} does not exist.")
+    elif timm.is_model(name.removeprefix("timm/")):
+        network = weights.from_timm(name.removeprefix("timm/"))
+    else:
+        raise unknown("backbone", name, [*BACKBONES, *timm.list_pretrained()])
+    if not hasattr(network, "pretrained_cfg"):  # the CIFAR ResNet, from a file
+        new_tail = partial(copy.deepcopy, network)
+        return Backbone(name, _digest(network), size or 32, mean, std, "cifar", None, new_tail)
+    return _split(name, network.eval(), size)
+
+
+def _digest(network: nn.Module) -> str:
+    hashed = hashlib.sha256()
+    for key, tensor in sorted(network.state_dict().items()):
+        hashed.update(key.encode())
+        hashed.update(tensor.contiguous().numpy().tobytes())
+    # The same tensors compute something else with other heads or another activation.
+    layout = [(type(part).__name__, getattr(part, "num_heads", 0)) for part in network.modules()]
+    hashed.update(repr([(kind, heads) for kind, heads in layout if heads or "ELU" in kind]).encode())
+    return hashed.hexdigest()
+
+
+def _split(name: str, network: Any, size: int | None) -> Backbone:
+    config = network.pretrained_cfg
+    digest = _digest(network)  # before resampling, whose last bits differ between machines
+    size = size or config["input_size"][-1]
+    _resize(name, network, size)
+    trunk: nn.Module | None = None
+    tail: nn.Module
+    fast = False
+    if type(network) is VisionTransformer:
+        reason = vit.why_plain(network)
+        if reason:
+            note(f"{name} runs its plain last block, which is slower, because {reason}.")
+        fast = reason is None
+        trunk = vit.Trunk(network, for_class_token=fast)
+        tail = (vit.ClassTokenTail if fast else vit.PlainTail)(network)
+    elif isinstance(network, ResNet):
+        early = ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3"]
+        trunk = nn.Sequential(*[getattr(network, part) for part in early])
+        tail = nn.Sequential(network.layer4, network.global_pool)
+    else:
+        note(f"{name} has no fast path: the whole network runs for every view, and its last stage trains.")
+        tail = networks.LastStage(network)
+    new_tail = partial(copy.deepcopy, copy.deepcopy(tail))
+    if trunk is not None:
+        trunk.requires_grad_(False)
+    return Backbone(
+        name, digest, size, tuple(config["mean"]), tuple(config["std"]), "crop", trunk, new_tail, fast
+    )
+
+
+def _resize(name: str, network: Any, size: int) -> None:
+    if isinstance(network, VisionTransformer) and size % (patch := network.patch_embed.patch_size[0]):
+        nearest = max(patch, round(size / patch) * patch)
+        raise UserError(f"{name} cuts images into {patch}-pixel patches. Use --image-size {nearest}.")
+    own = network.pretrained_cfg["input_size"][-1]
+    if hasattr(network, "set_input_size"):
+        network.set_input_size(img_size=(size, size))
+    elif network.pretrained_cfg.get("fixed_input_size") and size != own:
+        raise UserError(f"{name} takes only --image-size {own}.")

@@ -1,0 +1,39 @@
+"""The backbones that have a short name. Any timm model and any local weights file work too."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: Literal["scratch", "timm", "transformers"]
+    model: str
+    image_size: int
+    description: str
+
+
+BACKBONES = {
+    "tiny": Entry("scratch", "tiny", 8, "Two convolutions for the digits, trained whole"),
+    "resnet18-cifar": Entry("scratch", "resnet18-cifar", 32, "ResNet-18 with the CIFAR stem, trained whole"),
+    "dino-vitb16": Entry("timm", "vit_base_patch16_224.dino", 224, "DINO ViT-B/16, the papers' backbone"),
+    "dinov2-small": Entry("transformers", "facebook/dinov2-small", 224, "DINOv2 ViT-S/14, for preset quick"),
+    "dinov2-base": Entry("timm", "vit_base_patch14_dinov2.lvd142m", 224, "DINOv2 ViT-B/14"),
+    "dinov2-base-registers": Entry(
+        "timm", "vit_base_patch14_reg4_dinov2.lvd142m", 224, "DINOv2 ViT-B/14 with four register tokens"
+    ),
+    "vitb16-supervised": Entry(
+        "transformers", "google/vit-base-patch16-224", 224, "ViT-B/16 trained with ImageNet's labels"
+    ),
+}
+
+
+def short_name(name: str) -> str:
+    """One name for each backbone, so that its runs share folders and tables however it was spelt."""
+    return next((short for short, entry in BACKBONES.items() if entry.model == name), name)
+
+
+def list_backbones() -> list[dict[str, str | int]]:
+    return [
+        {"name": name, "image_size": entry.image_size, "description": entry.description}
+        for name, entry in BACKBONES.items()
+    ]

@@ -1,0 +1,73 @@
+"""What methods put on top of a feature."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from ncdbench.losses.basics import unit
+
+
+class Prototypes(nn.Module):
+    """Cosines to one prototype for each output. The loop resets them to unit length after every step."""
+
+    def __init__(self, width: int, outputs: int, heads: int | None = None) -> None:
+        super().__init__()
+        shape = (outputs, width) if heads is None else (heads, outputs, width)
+        self.weight = nn.Parameter(unit(torch.randn(shape)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return unit(features) @ self.weight.mT
+
+    @torch.no_grad()
+    def set(self, directions: Tensor) -> None:
+        """Points the first len(directions) prototypes along `directions`."""
+        self.weight[: len(directions)] = unit(directions)
+
+
+class ClusterHeads(nn.Module):
+    """Several MLP heads with prototypes, computed together as one product for each layer."""
+
+    def __init__(self, width: int, outputs: int, heads: int, hidden: int, projection: int = 256) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(
+            nn.Linear(width, heads * hidden), nn.BatchNorm1d(heads * hidden), nn.ReLU()
+        )
+        bound = 1 / math.sqrt(hidden)  # as nn.Linear starts
+        self.weight = nn.Parameter(torch.empty(heads, hidden, projection).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(heads, 1, projection).uniform_(-bound, bound))
+        self.prototypes = Prototypes(projection, outputs, heads)
+
+    def project(self, features: Tensor) -> Tensor:
+        """From (view, image, channel) to (view, head, image, channel)."""
+        hidden = self.hidden(features.flatten(0, 1)).unflatten(1, (len(self.weight), -1)).transpose(0, 1)
+        return torch.baddbmm(self.bias, hidden, self.weight).unflatten(1, features.shape[:2]).transpose(0, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.prototypes(self.project(features))
+
+
+def with_known(known: Tensor, novel: Tensor) -> Tensor:
+    """Puts the known logits (view, image, class) before each head's (view, head, image, cluster)."""
+    return torch.cat([known[:, None].expand(-1, novel.shape[1], -1, -1), novel], dim=-1)
+
+
+def projector(width: int, hidden: int) -> nn.Module:
+    """DINO's projection MLP, as the contrastive methods use it."""
+    return nn.Sequential(
+        nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, hidden), nn.GELU(), nn.Linear(hidden, 256)
+    )
+
+
+class Memory(nn.Module):
+    """The newest `size` rows that were pushed, newest first."""
+
+    rows: Tensor
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.size = size
+        self.register_buffer("rows", torch.empty(0, width))
+
+    def push(self, rows: Tensor) -> None:
+        self.rows = torch.cat([rows.detach()[: self.size], self.rows[: max(0, self.size - len(rows))]])

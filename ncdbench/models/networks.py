@@ -1,0 +1,54 @@
+"""Networks that train from pixels: two that start at random, and the last stage of any timm model."""
+
+from typing import Any, Self
+
+import torchvision
+from timm.models import group_parameters
+from torch import Tensor, nn
+
+
+def tiny_network() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(3, 32, 3, padding=1),
+        nn.ReLU(),
+        nn.Conv2d(32, 64, 3, stride=2, padding=1),
+        nn.ReLU(),
+        nn.AdaptiveAvgPool2d(4),
+        nn.Flatten(),
+        nn.Linear(1024, 128),
+        nn.LayerNorm(128, elementwise_affine=False),
+    )
+
+
+def cifar_resnet18() -> nn.Module:
+    network = torchvision.models.resnet18()
+    network.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)
+    network.maxpool = network.fc = nn.Identity()
+    return network
+
+
+def train_last_stage_only(network: Any) -> None:
+    """Stops gradients before a ResNet's last stage, or the tiny network's last layer."""
+    last = network[-2] if isinstance(network, nn.Sequential) else network.layer4
+    last.register_forward_pre_hook(lambda _, inputs: inputs[0].detach())
+
+
+class LastStage(nn.Module):
+    """A pretrained timm model whose last stage trains. Its BatchNorm statistics stay as they were."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network.requires_grad_(False)
+        groups = list(group_parameters(network, network.group_matcher(coarse=True), values=True).values())
+        # The last group may be just a final norm, so take groups until one holds a weight matrix.
+        for group in reversed(groups):
+            for parameter in group:
+                parameter.requires_grad_(True)
+            if any(parameter.ndim > 1 for parameter in group):
+                break
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network(pixels)

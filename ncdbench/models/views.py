@@ -1,0 +1,183 @@
+"""Where a tail's inputs come from: the store, the trunk, or pixels augmented on the device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from ncdbench.data import augment_batches, augment_crops
+from ncdbench.files import cache_root, digest
+from ncdbench.models.backbone import Backbone
+from ncdbench.models.store import ViewStore, view_keys
+
+LARGE_VIEWS = 2
+BLOCK = 256  # images in one pass without gradients
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Images without their names, which would give their classes away."""
+
+    fingerprints: np.ndarray
+    open: Callable[[int, int], Image.Image]  # (row, least side wanted)
+
+
+def one_ahead(load: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    """Yields (job, load(job)), while a thread loads the next."""
+    with ThreadPoolExecutor(1) as thread:
+        waiting = []
+        for job in jobs:
+            waiting.append((job, thread.submit(load, job)))
+            if len(waiting) > 1:
+                done, future = waiting.pop(0)
+                yield done, future.result()
+        for done, future in waiting:
+            yield done, future.result()
+
+
+class Views(ABC):
+    """Inputs in two steps, so that `load` on the host can overlap with the work on the device."""
+
+    draws = 1  # uniform numbers that decide one view of one image
+    fixed: Sequence[int] = (0, 1, 2)  # the views that `each` can give, the centre first
+
+    def __init__(self, pictures: Pictures, backbone: Backbone, device: torch.device, bf16: bool) -> None:
+        self.pictures, self.backbone, self.device, self.bf16 = pictures, backbone, device, bf16
+
+    @abstractmethod
+    def load(self, rows: Tensor, draws: Tensor) -> Any:
+        """Reads the augmented views that `draws` (view, image, number) decides."""
+
+    @abstractmethod
+    def inputs(self, loaded: Any) -> list[Tensor]:
+        """What `load` read, as one tensor for each size of view, in view-major order. Valid until the next call."""
+
+    @abstractmethod
+    def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
+        """One fixed view of each row, in blocks."""
+
+
+class FreshViews(Views):
+    """Decodes, augments and runs the trunk for every view: the exact recipe."""
+
+    def _crops(self, rows: Sequence[int], views: Iterable[Sequence[int]]) -> list[np.ndarray]:
+        def of_one(row: int, numbers: Sequence[int]) -> np.ndarray:
+            fingerprint = int(self.pictures.fingerprints[row])
+            opener = partial(self.pictures.open, row)
+            return augment_crops.crops(opener, fingerprint, numbers, self.backbone.image_size)
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            return list(threads.map(of_one, rows, views))
+
+    @torch.no_grad()
+    def _trunk(self, crops: np.ndarray) -> Tensor:
+        pixels = torch.from_numpy(crops).to(self.device).permute(0, 3, 1, 2)
+        if self.backbone.trunk is None:
+            return self.backbone.normalise(pixels / 255)
+        trunk = self.backbone.trunk.to(self.device)
+        # On a CPU, chunks whose activations stay in the cache are the fastest.
+        chunk = max(1, 200_000 // self.backbone.image_size**2) if self.device.type == "cpu" else BLOCK
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            return torch.cat(
+                [trunk(self.backbone.normalise(part / 255)).float() for part in pixels.split(chunk)]
+            )
+
+    def load(self, rows: Tensor, draws: Tensor) -> np.ndarray:
+        numbers = 1 + (draws[:, :, 0].T * 2**24).long()
+        return np.concatenate(np.stack(self._crops(rows.tolist(), numbers.tolist()), axis=1))
+
+    def inputs(self, loaded: np.ndarray) -> list[Tensor]:
+        return [self._trunk(loaded)]
+
+    def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
+        def load(block: Tensor) -> np.ndarray:
+            return np.concatenate(self._crops(block.tolist(), [[view]] * len(block)))
+
+        return (self._trunk(crops) for _, crops in one_ahead(load, rows.split(BLOCK)))
+
+    def for_store(self, missing: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """The views that `missing` (image, view) marks, with their keys. Each image is decoded once."""
+
+        def load(rows: np.ndarray) -> np.ndarray:
+            return np.concatenate(
+                self._crops(rows.tolist(), [np.flatnonzero(missing[row]).tolist() for row in rows])
+            )
+
+        todo = np.flatnonzero(missing.any(1))
+        step = max(1, BLOCK // missing.shape[1])
+        for rows, crops in one_ahead(load, (todo[i : i + step] for i in range(0, len(todo), step))):
+            images, views = missing[rows].nonzero()
+            yield view_keys(self.pictures.fingerprints[rows[images]], views), self._trunk(crops)
+
+
+def open_store(backbone: Backbone, *, bits: int, bf16: bool) -> ViewStore:
+    identity = [backbone.digest, backbone.image_size, backbone.mean, backbone.std, backbone.class_token_tail]
+    key = digest([*identity, augment_crops.RECIPE, bits, bf16])
+    return ViewStore(cache_root() / "views" / key[:16], backbone.shapes()[0], bits)
+
+
+class StoredViews(Views):
+    """Draws from `count` augmented views of each image, whose trunk outputs are computed once."""
+
+    def __init__(self, fresh: FreshViews, store: ViewStore, count: int) -> None:
+        super().__init__(fresh.pictures, fresh.backbone, fresh.device, fresh.bf16)
+        self.store, self.count, self.fixed = store, count, range(count + 1)
+        self._places = torch.from_numpy(store.fill(self.pictures.fingerprints, count, fresh.for_store))
+        self._buffer = torch.empty(0)
+
+    def load(self, rows: Tensor, draws: Tensor) -> Tensor:
+        first = (draws[0, :, 0] * self.count).long()
+        another = (first + 1 + (draws[1, :, 0] * (self.count - 1)).long()) % self.count
+        return self.store.read(self._places[rows, 1 + torch.stack([first, another])].flatten().numpy())
+
+    def inputs(self, loaded: Tensor) -> list[Tensor]:
+        # One buffer serves every step: a new one this large costs more in page faults than the tail does.
+        if len(self._buffer) < len(loaded):
+            self._buffer = torch.empty(len(loaded), *self.store.shape, device=self.device)
+        return [self.store.decode(loaded, self._buffer[: len(loaded)])]
+
+    def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
+        return (
+            self.inputs(self.store.read(self._places[block, view].numpy()))[0] for block in rows.split(BLOCK)
+        )
+
+
+class PixelViews(Views):
+    """Keeps all images on the device, at the network's small size, and augments them there."""
+
+    draws = augment_batches.DRAWS
+    fixed = (0,)
+
+    def __init__(self, pictures: Pictures, backbone: Backbone, device: torch.device, bf16: bool) -> None:
+        super().__init__(pictures, backbone, device, bf16)
+        size = backbone.image_size
+        pixels = np.empty((len(pictures.fingerprints), size, size, 3), np.uint8)
+        for row in range(len(pixels)):
+            pixels[row] = ImageOps.fit(pictures.open(row, size), (size, size))
+        self._pixels = torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous().to(device)
+
+    def load(self, rows: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+        return rows, draws
+
+    def inputs(self, loaded: tuple[Tensor, Tensor]) -> list[Tensor]:
+        rows, draws = (part.to(self.device, non_blocking=True) for part in loaded)
+        pixels = self._pixels[rows] / 255
+        groups = []
+        for small, group in enumerate([draws[:LARGE_VIEWS], draws[LARGE_VIEWS:]]):
+            if len(group):
+                repeated, numbers = pixels.repeat(len(group), 1, 1, 1), group.flatten(0, 1)
+                if self.backbone.augmentation == "digits":
+                    groups.append(augment_batches.digits_view(repeated, numbers))
+                else:
+                    groups.append(augment_batches.cifar_view(repeated, numbers, small=bool(small)))
+        return [self.backbone.normalise(group) for group in groups]
+
+    def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
+        return (self.backbone.normalise(self._pixels[block] / 255) for block in rows.split(BLOCK))

@@ -1,0 +1,99 @@
+"""A vision transformer as a frozen trunk and a trainable last block."""
+
+import torch
+import torch.nn.functional as F
+from timm.layers import Attention
+from timm.models.vision_transformer import Block, VisionTransformer
+from torch import Tensor, nn
+
+
+def why_plain(vit: VisionTransformer) -> str | None:
+    """What keeps this model from the class-token tail, or None when the tail is exact for it."""
+    block = vit.blocks[-1]
+    if vit.cls_token is None or vit.global_pool != "token" or vit.attn_pool is not None:
+        return "it does not pool by its class token"
+    if type(block) is not Block or type(block.attn) is not Attention:
+        return "its last block is not the standard one"
+    if not isinstance(block.norm1, nn.LayerNorm) or block.norm1.bias is None:
+        return "its blocks do not use an affine LayerNorm"
+    extras = [getattr(block.attn, name, None) for name in ("q_norm", "k_norm", "norm", "gate")]
+    if any(extra is not None and not isinstance(extra, nn.Identity) for extra in extras):
+        return "its attention has a normalisation or gate of its own"
+    return None
+
+
+class Trunk(nn.Module):
+    """Every block but the last.
+
+    For the class-token tail, row 0 of the output is the raw class token, and the other rows are all tokens
+    after the last block's first LayerNorm, without its trainable scale and shift.
+    """
+
+    def __init__(self, vit: VisionTransformer, *, for_class_token: bool) -> None:
+        super().__init__()
+        self.vit = vit
+        self.for_class_token = for_class_token
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        vit = self.vit
+        tokens = vit.blocks[:-1](vit.norm_pre(vit._pos_embed(vit.patch_embed(pixels)))).float()
+        if not self.for_class_token:
+            return tokens
+        normed = F.layer_norm(tokens, tokens.shape[-1:], eps=vit.blocks[-1].norm1.eps)
+        return torch.cat([tokens[:, :1], normed], dim=1)
+
+
+class PlainTail(nn.Module):
+    """timm's own last block on every token, then the model's frozen final norm and pooling."""
+
+    def __init__(self, vit: VisionTransformer) -> None:
+        super().__init__()
+        self.block = vit.blocks[-1]
+        self.norm, self.fc_norm, self.attn_pool = vit.norm, vit.fc_norm, vit.attn_pool
+        self.pooling, self.prefix = vit.global_pool, vit.num_prefix_tokens
+        self.pools_prefix = getattr(vit, "pool_include_prefix", False)
+        self.requires_grad_(False)
+        self.block.requires_grad_(True)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = self.norm(self.block(tokens))
+        if self.pooling == "token" and self.attn_pool is None:
+            return self.fc_norm(tokens[:, 0])
+        tokens = tokens if self.pools_prefix else tokens[:, self.prefix :]
+        if self.attn_pool is not None:
+            return self.fc_norm(self.attn_pool(tokens))
+        mean, most = tokens.mean(1), tokens.amax(1)
+        return self.fc_norm({"avg": mean, "max": most, "avgmax": (mean + most) / 2}[self.pooling])
+
+
+class ClassTokenTail(PlainTail):
+    """The last block for the class token alone: the same output and gradients as `PlainTail`.
+
+    With one query, the key matrix can be applied to the query and the value matrix to the attended mean.
+    No key, value or MLP is then computed for any patch token.
+    """
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        block, attention = self.block, self.block.attn
+        token, normed = tokens[:, 0], tokens[:, 1:]
+        scale, shift = block.norm1.weight, block.norm1.bias
+        heads = attention.num_heads
+        to_query, to_key, to_value = attention.qkv.weight.unflatten(0, (3, heads, -1))
+
+        query = F.linear(normed[:, 0] * scale + shift, to_query.flatten(0, 1))
+        if attention.qkv.bias is not None:
+            query_bias, _, value_bias = attention.qkv.bias.chunk(3)
+            query = query + query_bias
+        # The key's bias and the shift add the same number to every score, which softmax ignores.
+        query = (query * attention.scale).unflatten(1, (heads, -1)).transpose(0, 1)
+        probe = torch.bmm(query, to_key * scale).transpose(0, 1)
+        weights = torch.bmm(probe, normed.transpose(1, 2)).softmax(-1)
+        attended = torch.bmm(weights, normed).transpose(0, 1)
+        value = torch.baddbmm((to_value @ shift)[:, None], attended, (to_value * scale).transpose(1, 2))
+        value = value.transpose(0, 1).flatten(1)
+        if attention.qkv.bias is not None:
+            value = value + value_bias
+
+        token = token + block.ls1(attention.proj(value))
+        token = token + block.ls2(block.mlp(block.norm2(token)))
+        return self.fc_norm(self.norm(token))
