@@ -1,0 +1,90 @@
+"""k-means in which labelled points stay in their class (Vaze et al. 2022). A label of -1 marks a free point."""
+
+from dataclasses import dataclass
+
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+BLOCK = 8192  # rows of a distance matrix held at once
+
+
+@dataclass(frozen=True)
+class Clustering:
+    centres: Tensor
+    assignment: Tensor
+    inertia: float
+
+
+def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+    """Each point's squared distance to its nearest centre, and that centre."""
+    lengths = centres.square().sum(1)
+    best = [torch.addmm(lengths, block, centres.T, alpha=-2).min(1) for block in points.split(BLOCK)]
+    distance = torch.cat([part.values for part in best]) + torch.linalg.vector_norm(points, dim=1).square()
+    return distance.clamp(min=0), torch.cat([part.indices for part in best])
+
+
+def cluster_means(points: Tensor, assignment: Tensor, clusters: int) -> Tensor:
+    """The mean of each cluster; zero for an empty one."""
+    sums = points.new_zeros(clusters, points.shape[1]).index_add_(0, assignment, points)
+    return sums / assignment.bincount(minlength=clusters).clamp(min=1)[:, None]
+
+
+def plus_plus(points: Tensor, given: Tensor, clusters: int, generator: torch.Generator) -> Tensor:
+    """Adds k-means++ centres from `points` to the `given` ones."""
+    distance = nearest(points, given)[0] if len(given) else points.new_full((len(points),), 1e9)
+    lengths = points.square().sum(1)
+    picks = []
+    for draw in torch.rand(clusters - len(given), generator=generator).tolist():
+        total = distance.double().cumsum(0) if distance.is_cuda else distance.cpu().double().cumsum(0)
+        pick = min(int(torch.searchsorted(total, draw * total[-1])), len(points) - 1)
+        picks.append(pick)
+        distance = distance.minimum((lengths + lengths[pick] - 2 * (points @ points[pick])).clamp(min=0))
+    return torch.cat([given, points[picks]])
+
+
+def lloyd(
+    points: Tensor, labels: Tensor, centres: Tensor, first_open: int = 0, iterations: int = 200
+) -> Clustering:
+    """Free points join the nearest centre from `first_open` on, and centres average free and labelled points."""
+    free = labels < 0
+    free_points, assignment = points[free], labels.clone()
+    for _ in range(iterations):
+        distance, joined = nearest(free_points, centres[first_open:])
+        assignment[free] = joined + first_open
+        moved = cluster_means(points, assignment, len(centres))
+        empty = (assignment.bincount(minlength=len(centres)) == 0).nonzero()[: len(distance), 0]
+        moved[empty] = free_points[distance.topk(len(empty)).indices]
+        shift, centres = (moved - centres).norm(dim=1).sum().square(), moved
+        if shift < 1e-4:
+            break
+    return Clustering(centres, assignment, float((points - centres[assignment]).square_().sum()))
+
+
+def semi_supervised_kmeans(
+    points: Tensor, labels: Tensor, clusters: int, *, first_open: int = 0, starts: int = 10, seed: int = 0
+) -> Clustering:
+    """The start with the lowest inertia. The first clusters are the labelled classes."""
+    generator = torch.Generator().manual_seed(seed)
+    labelled = labels >= 0
+    known = cluster_means(points[labelled], labels[labelled], int(labels.max()) + 1)
+    free_points = points[~labelled]
+
+    def one_start() -> Clustering:
+        opened = plus_plus(free_points, known[first_open:], clusters - first_open, generator)
+        return lloyd(points, labels, torch.cat([known[:first_open], opened]), first_open)
+
+    return min((one_start() for _ in range(starts)), key=lambda clustering: clustering.inertia)
+
+
+def kmeans(points: Tensor, clusters: int, *, starts: int = 10, seed: int = 0) -> Clustering:
+    no_labels = torch.full((len(points),), -1, device=points.device)
+    return semi_supervised_kmeans(points, no_labels, clusters, starts=starts, seed=seed)
+
+
+def known_first(assignment: Tensor, labels: Tensor, clusters: int) -> Tensor:
+    """An order of the clusters in which the i-th best holds the labelled points of class i."""
+    known = int(labels.max()) + 1
+    counts = (labels * clusters + assignment).bincount(minlength=known * clusters).view(known, clusters)
+    matched = linear_sum_assignment(counts.cpu().numpy(), maximize=True)[1].tolist()
+    return torch.tensor(matched + sorted(set(range(clusters)) - set(matched)), device=labels.device)

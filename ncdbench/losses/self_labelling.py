@@ -1,0 +1,23 @@
+"""Self-distillation and its guard against collapse (SimGCD, Wen et al. 2023; the AKT paper, appendix D)."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ncdbench.losses.basics import TAU, cross_entropy, mean
+
+
+def self_distillation(logits: Tensor, teacher_tau: float, tau: float = TAU, first_open: int = 0) -> Tensor:
+    """Each of two views predicts the other's sharpened prediction, which is confined to outputs from `first_open`."""
+    targets = F.pad((logits.detach()[..., first_open:] / teacher_tau).softmax(-1), (first_open, 0))
+    return mean(cross_entropy(targets.flip(0), logits / tau))
+
+
+def mean_entropy(logits: Tensor, tau: float = TAU) -> Tensor:
+    """log C minus the entropy of the mean prediction: zero when all outputs are used alike."""
+    if not logits.numel():
+        return logits.new_zeros(())
+    usage = (logits / tau).softmax(-1).flatten(0, -2).mean(0)
+    return math.log(len(usage)) + torch.sum(usage * usage.clamp(min=1e-30).log())

@@ -1,0 +1,25 @@
+"""Semi-supervised k-means on the backbone's features (Vaze et al. 2022)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ncdbench.methods.base import Context
+from ncdbench.methods.centres import NearestCentre
+from ncdbench.methods.one_head import first_clustering
+from ncdbench.training.data import TrainingSet
+from ncdbench.training.schedule import Size
+
+
+class SemiKMeans(NearestCentre):
+    @dataclass(frozen=True)
+    class Config:
+        starts: Size = 100
+
+    @classmethod
+    def defaults(cls, context: Context) -> dict[str, Any]:
+        return {"starts": 10} if context.quick else {}
+
+    def finish(self, data: TrainingSet) -> None:
+        self.centres = first_clustering(
+            *data.unit_features(self.encoder), self.task, self.config.starts
+        ).centres

@@ -1,0 +1,39 @@
+"""SimGCD: GCD's contrastive losses with a self-distilled classifier (Wen et al. 2023)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from ncdbench.methods.base import Context, KnownModel
+from ncdbench.methods.base_loss import BaseLoss
+from ncdbench.methods.gcd import ContrastiveLoss, contrastive_defaults
+from ncdbench.methods.one_head import HeadStart, OneHead
+from ncdbench.models.heads import projector
+from ncdbench.training.data import Batch, Task
+
+
+class SimGcd(OneHead):
+    @dataclass(frozen=True)
+    class Config(BaseLoss, ContrastiveLoss):
+        head_start: HeadStart = "random"
+
+    decays_vectors = False
+
+    @classmethod
+    def defaults(cls, context: Context) -> dict[str, Any]:
+        own = {"teacher_curve": "linear", "teacher_warmup": 0.15, "unsupervised_on": "all"}
+        if not context.quick:
+            own["entropy_weight"] = {"cifar100-80": 4.0, "cifar100-50": 4.0, "cub": 2.0}.get(
+                context.data, 1.0
+            )
+        return super().defaults(context) | contrastive_defaults(context) | own
+
+    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+        super().__init__(config, task, encoder, pretrained)
+        self.projector = projector(task.width, config.hidden)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        features = batch.encode(self.encoder, large_only=True)
+        contrastive = self.config.contrastive_terms(self.projector(features), batch)
+        return contrastive | self.config.terms(self.head(features), features, batch, self.task)

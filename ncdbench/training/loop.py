@@ -1,0 +1,168 @@
+"""The one training loop, for pretraining and for every method."""
+
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ncdbench.console import note, progress
+from ncdbench.errors import TrainingError, UserError
+from ncdbench.models.heads import Prototypes
+from ncdbench.models.views import LARGE_VIEWS, one_ahead
+from ncdbench.training import processes
+from ncdbench.training.checkpoints import load_checkpoint, save_checkpoint
+from ncdbench.training.data import Batch, TrainingSet
+from ncdbench.training.schedule import Schedule
+
+if TYPE_CHECKING:
+    from ncdbench.methods.base import Method
+
+History = list[dict[str, float]]
+
+
+def seed_everything(*numbers: int) -> torch.Generator:
+    """Seeds torch, and returns a separate generator for the data, so that all methods see the same batches."""
+    for_models, for_data = np.random.SeedSequence(numbers).generate_state(2).tolist()
+    torch.manual_seed(for_models)
+    return torch.Generator().manual_seed(for_data)
+
+
+def sampled_rows(labels: Tensor, schedule: Schedule) -> Tensor:
+    kept = {"labelled": labels >= 0, "unlabelled": labels < 0}.get(schedule.sampler, labels >= -1)
+    return kept.nonzero()[:, 0]
+
+
+def epoch_batches(labels: Tensor, schedule: Schedule, generator: torch.Generator) -> Tensor:
+    """(step, image) rows. An incomplete last batch is dropped, unless it is the only one."""
+    rows = sampled_rows(labels, schedule)
+    if schedule.sampler == "balanced":
+        labelled = labels >= 0
+        weights = torch.where(labelled, 1.0, labelled.sum() / (~labelled).sum())
+        rows = torch.multinomial(weights, len(rows), replacement=True, generator=generator)
+    else:
+        rows = rows[torch.randperm(len(rows), generator=generator)]
+    size = min(schedule.batch_size, len(rows))
+    return rows[: len(rows) // size * size].view(-1, size)
+
+
+def make_optimizer(method: "Method", schedule: Schedule) -> torch.optim.Optimizer:
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in method.named_parameters():
+        if parameter.requires_grad:
+            own_rate = name.startswith("encoder.") and schedule.backbone_lr is not None
+            decays = method.decays_vectors or parameter.ndim > 1
+            rate = (schedule.backbone_lr or 0.0) if own_rate else schedule.lr
+            groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
+    listed = [
+        {"params": group, "full_lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
+    ]
+    if schedule.optimizer == "adamw":
+        return torch.optim.AdamW(listed, fused=True)
+    return torch.optim.SGD(listed, momentum=0.9, fused=True)
+
+
+class Trainer:
+    def __init__(self, method: "Method", data: TrainingSet, schedule: Schedule) -> None:
+        self.method, self.data, self.schedule = method, data, schedule
+        self.device = data.views.device
+        self.optimizer = make_optimizer(method, schedule)
+        self.prototypes = [part for part in method.modules() if isinstance(part, Prototypes)]
+        self.model: nn.Module = method
+        if processes.count() > 1:
+            if self.device.type == "cuda":
+                method.encoder = nn.SyncBatchNorm.convert_sync_batchnorm(method.encoder)
+            self.model = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
+
+    def batches(self, epoch: int, generator: torch.Generator) -> Iterator[Batch]:
+        labels, views = self.data.labels, self.data.views
+
+        def jobs() -> Iterator[tuple[Tensor, Tensor]]:
+            for rows in epoch_batches(labels, self.schedule, generator):
+                rows = rows[(labels[rows] < 0).byte().argsort(stable=True)]
+                rows = torch.cat([rows, self.method.extra_rows(generator)])
+                if len(rows) < processes.count():
+                    raise UserError(
+                        f"A batch of {len(rows)} cannot be shared among {processes.count()} processes."
+                    )
+                shape = LARGE_VIEWS + self.schedule.small_views, len(rows), views.draws
+                yield rows, torch.rand(shape, generator=generator)
+
+        def load(job: tuple[Tensor, Tensor]) -> object:
+            mine = processes.share(len(job[0]))
+            return views.load(job[0][mine], job[1][:, mine])
+
+        # A tail on a trunk is small, and gains nothing from bfloat16.
+        bf16 = views.bf16 and not views.backbone.class_token_tail
+        size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
+        for (rows, _), loaded in one_ahead(load, jobs()):
+            shown = labels[rows[:size]]
+            rows, shown = (part.to(self.device, non_blocking=True) for part in (rows, shown[shown >= 0]))
+            yield Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), bf16)
+
+    def begin_epoch(self, epoch: int) -> float:
+        factor = self.method.rate_factor(self.schedule, epoch)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["full_lr"] * factor
+        with torch.no_grad():
+            self.method.eval().begin_epoch(self.data, epoch, self.schedule.epochs)
+        self.method.train()
+        return self.schedule.lr * factor
+
+    def step(self, batch: Batch) -> dict[str, Tensor]:
+        terms: dict[str, Tensor] = self.model(batch)
+        loss = torch.stack(list(terms.values())).sum()
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        with torch.no_grad():
+            for head in self.prototypes:
+                head.weight.div_(head.weight.norm(dim=-1, keepdim=True).clamp(min=1e-12))
+        return {"loss": loss.detach()} | {name: value.detach() for name, value in terms.items()}
+
+
+def train(
+    method: "Method", data: TrainingSet, schedule: Schedule, checkpoint: Path, title: str
+) -> tuple[History, float]:
+    """Trains `method` in place, from `checkpoint` if there is one. Returns each epoch's losses and the seconds spent.
+
+    Every epoch seeds itself, so a resumed run repeats exactly what an unbroken one does.
+    """
+    began, seed = time.monotonic(), method.task.seed
+    history: History = []
+    trainer = Trainer(method, data, schedule) if schedule.epochs else None
+    if trainer and processes.from_first(checkpoint.exists):
+        history, spent = load_checkpoint(checkpoint, method, trainer.optimizer)
+        began -= spent
+        note(f"{title}: resuming after epoch {len(history)}")
+    else:
+        seed_everything(seed, 1)
+        with torch.no_grad():
+            method.eval().start(data)
+    steps = max(1, len(sampled_rows(data.labels, schedule)) // schedule.batch_size)
+    with progress(title, steps * (schedule.epochs - len(history))) as advance:
+        while trainer and (epoch := len(history)) < schedule.epochs:
+            generator = seed_everything(seed, 2, epoch)
+            rate = trainer.begin_epoch(epoch)
+            sums: dict[str, Tensor] = {}
+            for batch in trainer.batches(epoch, generator):
+                sums = {name: value + sums.get(name, 0) for name, value in trainer.step(batch).items()}
+                advance(1)
+            # Checked once an epoch, so that no step waits for the device.
+            means = {name: float(value) / steps for name, value in sums.items()}
+            if not math.isfinite(means["loss"]):
+                raise TrainingError(
+                    f"{title}: the loss is not finite in epoch {epoch + 1}. Try a lower rate: --set lr=..."
+                )
+            history.append({"epoch": epoch + 1, "lr": rate, **means})
+            if processes.is_first():
+                save_checkpoint(checkpoint, method, trainer.optimizer, [history, time.monotonic() - began])
+    seed_everything(seed, 3)
+    with torch.no_grad():
+        method.eval().finish(data)
+    return history, time.monotonic() - began
