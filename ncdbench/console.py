@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.progress import BarColumn as Bar
+from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 # Markup is off because messages quote users' file and class names.
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -1,17 +1,51 @@
-"""The command line. Each command imports its library inside its function, so `--help` stays quick."""
+"""The command line. Each command loads its library only when it runs, so `--help` stays quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from ncdbench import __version__
+from ncdbench.cli import discover, estimate_k, inspect, list_names, make_splits, predict, pretrain, report
 from ncdbench.errors import TrainingError, UserError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+app.command("make-splits")(make_splits.make_splits)
+app.command("pretrain")(pretrain.pretrain)
+app.command("discover")(discover.discover)
+app.command("estimate-k")(estimate_k.estimate_k)
+app.command("predict")(predict.predict)
+app.command("inspect")(inspect.inspect)
+app.command("report")(report.report)
+app.command("list")(list_names.list_names)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ncdbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find new classes in images, given labels for other classes.
+
+    \b
+    Example:
+      ncdbench discover --data digits --method uno
+      ncdbench report
+    """
 
 
 def main() -> None:
     try:
-        app()
-    except (UserError, TrainingError) as error:
+        app(prog_name="ncdbench")
+    except (UserError, TrainingError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UserError) else 1)
+        sys.exit(1 if isinstance(error, TrainingError) else 2)

@@ -1,0 +1,3 @@
+from ncdbench.cli import main
+
+main()

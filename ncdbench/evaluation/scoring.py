@@ -1,0 +1,53 @@
+"""The only code that opens a split's hidden labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ncdbench.evaluation import protocols
+from ncdbench.evaluation.matching import matched_confusion
+from ncdbench.splitting.drawn import DrawnSplit
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores predictions for the images at these places in the split's `unlabelled` and `test` lists."""
+
+    split: DrawnSplit
+    pile_places: np.ndarray
+    test_places: np.ndarray
+
+    def metrics(
+        self, pile: np.ndarray, test: np.ndarray | None, sides: dict[str, np.ndarray]
+    ) -> dict[str, float]:
+        """`sides` are the pile's clusters by heads that do not predict."""
+        if self.split.truth is None:
+            return {}
+        known = len(self.split.definition["known_classes"])
+        truth = self.split.truth.unlabelled[self.pile_places]
+
+        def of_pile(clusters: np.ndarray) -> dict[str, float]:
+            if self.split.definition["setting"] == "gcd":
+                return protocols.gcd(truth, clusters, known)
+            return protocols.task_aware(truth, clusters)
+
+        metrics = of_pile(pile)
+        if test is not None:
+            metrics |= protocols.task_agnostic(self.split.truth.test[self.test_places], test, known)
+        heads = []
+        for side, clusters in sides.items():
+            scores = {key.split("/")[1]: value for key, value in of_pile(clusters).items()}
+            if side.startswith("head-") and "acc" in scores:
+                heads.append(scores["acc"])
+            else:
+                metrics |= {f"{side}/{name}": value for name, value in scores.items()}
+        return metrics | ({"task-aware/acc-mean-of-heads": float(np.mean(heads))} if heads else {})
+
+    def for_figures(self, pile: np.ndarray) -> dict[str, Any]:
+        """The truth as `inspect` shows it, once a run is over."""
+        if self.split.truth is None:
+            return {}
+        truth = self.split.truth.unlabelled[self.pile_places]
+        names = self.split.definition["known_classes"] + self.split.definition["novel_classes"]
+        return {"truth": truth, "class_names": names, "confusion": matched_confusion(truth, pile)}

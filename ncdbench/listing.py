@@ -1,0 +1,25 @@
+"""What can be named on the command line."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ncdbench.data.registry import list_data
+from ncdbench.errors import unknown
+from ncdbench.models.catalogue import list_backbones
+from ncdbench.plugins import ESTIMATORS, METHODS
+
+KINDS: dict[str, Callable[[], list[dict[str, Any]]]] = {
+    "methods": METHODS.listing,
+    "data": list_data,
+    "backbones": list_backbones,
+    "estimators": ESTIMATORS.listing,
+}
+
+
+def list_names(kind: str | None = None) -> list[dict[str, Any]]:
+    """Objects with a `kind`, a `name` and a `description`, for one of `KINDS` or for all."""
+    if kind is not None and kind.lower() not in KINDS:
+        raise unknown("list", kind, KINDS)
+    return [
+        {"kind": each, **entry} for each in ([kind.lower()] if kind else KINDS) for entry in KINDS[each]()
+    ]

@@ -1,0 +1,92 @@
+"""Methods and estimators by name: the built-in ones, and those that other packages add as entry points."""
+
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from ncdbench.errors import UserError, unknown
+
+
+@dataclass(frozen=True)
+class Registry:
+    kind: str
+    group: str
+    built_in: dict[str, tuple[str, str]]  # name: ("module:object", description)
+
+    def _entries(self) -> dict[str, EntryPoint]:
+        added = {entry.name: entry for entry in entry_points(group=self.group)}
+        own = {name: EntryPoint(name, target, self.group) for name, (target, _) in self.built_in.items()}
+        return own | {name: entry for name, entry in added.items() if name not in own}
+
+    def check(self, name: str) -> str:
+        """The name as it is registered. Imports nothing."""
+        names = {known.lower(): known for known in self._entries()}
+        if name.lower() not in names:
+            raise unknown(self.kind, name, names.values())
+        return names[name.lower()]
+
+    def load(self, name: str) -> Any:
+        entry = self._entries()[self.check(name)]
+        try:
+            return entry.load()
+        except (ImportError, AttributeError) as error:
+            raise UserError(
+                f"The {self.kind} '{name}' could not be imported from {entry.value}: {error}"
+            ) from error
+
+    def listing(self) -> list[dict[str, Any]]:
+        return [
+            {"name": name, "description": self.built_in.get(name, ("", f"From {entry.value}"))[1]}
+            for name, entry in self._entries().items()
+        ]
+
+
+METHODS = Registry(
+    "method",
+    "ncdbench.methods",
+    {
+        name: (f"ncdbench.methods.{target}", description)
+        for name, target, description in [
+            (
+                "refine",
+                "refine:Refine",
+                "NCD and GCD: whitening, neighbours and k-means in turns; the default",
+            ),
+            ("ours-class", "ours_class:OursClass", "NCD: UNO with class and instance relations"),
+            ("ours-akt", "ours_akt:OursAkt", "GCD: adaptive knowledge transfer from a frozen teacher"),
+            ("uno", "uno:Uno", "NCD: swapped prediction with Sinkhorn targets"),
+            ("iic", "iic:Iic", "NCD: UNO with inter-class and intra-class constraints"),
+            ("crkd", "crkd:Crkd", "NCD: UNO with class-relation distillation"),
+            ("comex", "comex:Comex", "NCD: UNO with compositional experts"),
+            ("rs+", "rs_plus:RsPlus", "NCD: pairs from ranking statistics, with incremental learning"),
+            ("ncl", "ncl:Ncl", "NCD: neighbourhood contrastive learning"),
+            ("dtc", "dtc:Dtc", "NCD: deep transfer clustering"),
+            ("kmeans", "kmeans:KMeans", "NCD and GCD: k-means on the unlabelled images"),
+            (
+                "semi-kmeans",
+                "semi_kmeans:SemiKMeans",
+                "GCD: k-means in which labelled images keep their class",
+            ),
+            ("gcd", "gcd:Gcd", "GCD: contrastive learning, then semi-supervised k-means"),
+            ("simgcd", "simgcd:SimGcd", "GCD: contrastive learning with a self-distilled classifier"),
+            ("orca", "orca:Orca", "GCD: pairs of neighbours and an uncertainty margin"),
+            ("opencon", "opencon:OpenCon", "GCD: contrastive learning with moving prototypes"),
+            ("dccl", "dccl:Dccl", "GCD: contrastive learning with concepts from Infomap"),
+        ]
+    },
+)
+
+ESTIMATORS = Registry(
+    "estimator",
+    "ncdbench.estimators",
+    {
+        "merge": (
+            "ncdbench.clustering.merge:merge",
+            "Merges clusters until they are as far apart as known classes",
+        ),
+        "brent": (
+            "ncdbench.clustering.brent:brent",
+            "Brent's search for the best k-means on the labelled images",
+        ),
+    },
+)

@@ -1,0 +1,105 @@
+"""The table of predictions, and the folders of linked images made from it."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ncdbench import files
+from ncdbench.data.images import Images
+from ncdbench.errors import UserError
+
+EXPORT_LIST = ".ncdbench-export.json"
+
+
+def cluster_names(known_classes: Sequence[str], classes: int) -> list[str]:
+    return [*known_classes, *(f"novel-{number:03d}" for number in range(classes - len(known_classes)))]
+
+
+def predictions_table(
+    images: Images, rows: np.ndarray, clusters: np.ndarray, confidence: np.ndarray, names: list[str]
+) -> pd.DataFrame:
+    """One row for each image, in the data set's order."""
+    order = np.argsort(rows)
+    return pd.DataFrame(
+        {
+            "image": pd.Series([images.names[row] for row in rows[order]], dtype=object),
+            "cluster": clusters[order],
+            "name": pd.Series([names[cluster] for cluster in clusters[order]], dtype=object),
+            "confidence": confidence[order].astype(float).round(6),
+        }
+    )
+
+
+def read_predictions(folder: Path, images: Images, rows: np.ndarray) -> pd.DataFrame:
+    """A run's clusters and confidences for these rows, found by name, since users sort and save that file."""
+    path = folder / "predictions.csv"
+    try:
+        table = pd.read_csv(
+            path, dtype={"image": object}, keep_default_na=False, encoding_errors="surrogateescape"
+        )
+        table = table.set_index("image").loc[[files.as_text(images.names[row]) for row in rows]]
+        return table.astype({"cluster": int, "confidence": float})
+    except (OSError, KeyError, ValueError) as error:
+        raise UserError(
+            f"{path} is missing or no longer as the run wrote it. Delete {folder / 'result.json'} and run discover again."
+        ) from error
+
+
+def earlier_export(folder: Path) -> list[Path]:
+    """The files that an earlier export left in `folder`. Anything else there is the user's, and stops this one."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"--export needs a folder, and {folder} is a file.")
+    listing = folder / EXPORT_LIST
+    ours = set(json.loads(listing.read_bytes())) if listing.exists() else set()
+    found = [path for path in folder.rglob("[!.]*") if path.is_symlink() or not path.is_dir()]
+    for path in found:
+        if path.relative_to(folder).as_posix() not in ours:
+            raise UserError(
+                f"--export would replace {folder}, but {path} is not from an export. Name a new folder."
+            )
+    return found
+
+
+def export_clusters(
+    folder: Path, images: Images, rows: np.ndarray, clusters: np.ndarray, names: list[str]
+) -> None:
+    """Links every image into the folder of its cluster. Images inside an archive are written as PNG."""
+    for path in earlier_export(folder):
+        path.unlink()
+        if path.parent != folder and not any(path.parent.iterdir()):
+            path.parent.rmdir()
+    folders = _distinct(
+        [re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ")[:60] or "_" for name in names]
+    )
+    order = np.argsort(rows)
+    sources = [images.path(row) for row in rows[order]]
+    wanted = [
+        f"{folders[cluster]}/{source.name if source else Path(images.names[row]).stem + '.png'}"
+        for row, cluster, source in zip(rows[order], clusters[order], sources, strict=True)
+    ]
+    targets = _distinct(wanted)
+    files.write_json(folder / EXPORT_LIST, targets)
+    for row, source, target in zip(rows[order], sources, targets, strict=True):
+        (folder / target).parent.mkdir(exist_ok=True)
+        if source:
+            (folder / target).symlink_to(source.resolve())
+        else:
+            images.open(row).save(folder / target)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Numbers the names that would collide, also on a disk that ignores letter case."""
+    last_number: dict[str, int] = {}
+    result = []
+    for name in names:
+        path, candidate = Path(name), name
+        while candidate.casefold() in last_number:
+            last_number[name.casefold()] += 1
+            candidate = path.with_stem(f"{path.stem}-{last_number[name.casefold()]}").as_posix()
+        last_number[candidate.casefold()] = 1
+        result.append(candidate)
+    return result
