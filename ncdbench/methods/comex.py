@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ncdbench.losses.basics import mean, unit
+from ncdbench.losses.basics import unit
 from ncdbench.losses.swapped import joint_targets, sinkhorn, swapped_prediction
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.uno import Uno
@@ -90,8 +90,7 @@ class Comex(Uno):
         return {
             "swapped": torch.stack(swapped).mean(),
             "experts": torch.stack(by_experts).sum() / len(swapped),
-            "regularisation": config.regularisation
-            * torch.stack([mean(stray.norm(dim=-1)) for stray in strays]).mean(),
+            "regularisation": config.regularisation * torch.stack([stray.norm() for stray in strays]).mean(),
         }
 
     def _each_head(self, inputs: Tensor) -> Tensor:
