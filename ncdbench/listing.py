@@ -7,12 +7,14 @@ from ncdbench.data.registry import list_data
 from ncdbench.errors import unknown
 from ncdbench.models.catalogue import list_backbones
 from ncdbench.plugins import ESTIMATORS, METHODS
+from ncdbench.sweeping.catalogue import list_plans
 
 KINDS: dict[str, Callable[[], list[dict[str, Any]]]] = {
     "methods": METHODS.listing,
     "data": list_data,
     "backbones": list_backbones,
     "estimators": ESTIMATORS.listing,
+    "plans": list_plans,
 }
 
 

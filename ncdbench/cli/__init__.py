@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from ncdbench import __version__
-from ncdbench.cli import discover, estimate_k, inspect, list_names, make_splits, predict, pretrain, report
+from ncdbench.cli import (
+    discover,
+    estimate_k,
+    inspect,
+    list_names,
+    make_splits,
+    predict,
+    pretrain,
+    report,
+    sweep,
+)
 from ncdbench.errors import TrainingError, UserError
 
 app = typer.Typer(
@@ -18,6 +28,7 @@ app.command("discover")(discover.discover)
 app.command("estimate-k")(estimate_k.estimate_k)
 app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)
+app.command("sweep")(sweep.sweep)
 app.command("report")(report.report)
 app.command("list")(list_names.list_names)
 

@@ -1,0 +1,36 @@
+"""Running jobs in this process, one after another."""
+
+import gc
+import traceback
+
+from ncdbench.console import note
+from ncdbench.errors import TrainingError, UserError
+from ncdbench.sweeping.job import Entry, Job, Opener
+from ncdbench.sweeping.summary import label
+
+
+def attempt(job: Job, opener: Opener) -> Entry:
+    """Runs the job, or finds it finished. A failure is kept as text: an exception would hold its tensors."""
+    entry = job.entry()
+    try:
+        run = opener.open(job)
+        entry |= {"run": str(run.folder), "setting": run.space.setting}
+        status = "finished" if run.finished else "ran"
+        return entry | {"status": status, "metrics": run.result()["metrics"]}
+    except (UserError, TrainingError, OSError) as error:
+        reason = str(error)
+    except Exception as error:  # such as a full GPU, or a fault in a method
+        note(traceback.format_exc())
+        reason = f"{type(error).__name__}: {error}"
+    note(f"Failed: {reason}")
+    return entry | {"status": "failed", "error": reason}
+
+
+def run_here(jobs: list[Job]) -> list[Entry]:
+    opener, entries = Opener(), []
+    for number, job in enumerate(jobs, 1):
+        note(f"[{number}/{len(jobs)}] {label(job.entry())}")
+        entries.append(attempt(job, opener))
+        if entries[-1]["run"] and entries[-1]["status"] != "finished":
+            gc.collect()  # optimisers sit in reference cycles, and would crowd the next run's device
+    return entries

@@ -1,0 +1,44 @@
+"""A sweep's outcome in words."""
+
+from collections import Counter
+from typing import Any
+
+from rich.filesize import decimal
+
+HEADLINES = ("gcd/all", "task-aware/acc")
+WORDS = {"finished": "already finished", "pending": "to run", "unknown": "not sized"}
+
+
+def label(entry: dict[str, Any]) -> str:
+    changes = entry["options"] | entry["set"]
+    variant = f" ({entry['variant']})" if entry["variant"] else ""
+    words = [f"{entry['method']}{variant} on {entry['data']}", entry["setting"], f"seed {entry['seed']}"]
+    return ", ".join([*words, *(f"{key}={value}" for key, value in changes.items())])
+
+
+def summary(outcome: dict[str, Any]) -> str:
+    """One line for each run, then the totals and each distinct error."""
+    runs = outcome["runs"]
+    lines = [outcome["description"], ""] if outcome["description"] else []
+    for entry in runs:
+        scores = [
+            f": {key} {100 * entry['metrics'][key]:.1f}" for key in HEADLINES if key in entry["metrics"]
+        ]
+        lines.append(f"{entry['status']:<9}{label(entry)}{''.join(scores)}")
+    counts = Counter(WORDS.get(entry["status"], entry["status"]) for entry in runs)
+    lines += ["", f"{_runs(len(runs))}: " + ", ".join(f"{count} {word}" for word, count in counts.items())]
+    errors = Counter(entry["error"] for entry in runs if entry["error"])
+    disk = outcome.get("disk")
+    if disk and errors.total() < len(runs):
+        lines.append(
+            f"Disk needed{' by the sized runs' if errors else ''}: about {decimal(disk['total'])} "
+            f"({decimal(disk['views'])} of stored views, {decimal(disk['runs'])} of run folders, "
+            f"{decimal(disk['checkpoint'])} for a checkpoint while training)"
+        )
+    for reason, count in errors.items():
+        lines.append(f"Cannot size {_runs(count)}: {reason}" if disk else f"{_runs(count)} failed: {reason}")
+    return "\n".join(lines)
+
+
+def _runs(count: int) -> str:
+    return "1 run" if count == 1 else f"{count} runs"

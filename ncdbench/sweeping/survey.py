@@ -1,0 +1,102 @@
+"""What a sweep has left to do and the disk that it needs, found without downloading or training."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import constants as hub
+from torch import nn
+
+from ncdbench.console import progress
+from ncdbench.errors import UserError
+from ncdbench.methods.base import KnownModel
+from ncdbench.models.store import view_keys
+from ncdbench.runs.config import flat_pretraining
+from ncdbench.runs.discover import Run
+from ncdbench.runs.stage import read_record
+from ncdbench.sweeping.job import Entry, Job, Opener
+from ncdbench.training.checkpoints import trained_state
+
+RECORD_BYTES = 10_000  # a folder's JSON files and history
+PREDICTION_BYTES = 25  # a row of predictions.csv, besides the image's name
+
+
+class Disk:
+    """What unfinished runs will write. Views, pretraining and repeated runs count once."""
+
+    def __init__(self) -> None:
+        self.views: dict[tuple[Path, int], np.ndarray] = {}  # (store, bytes a view): the missing keys
+        self.folders: dict[Path, int] = {}
+        self.checkpoint = 0
+
+    def add(self, run: Run) -> None:
+        space = run.space
+        if space.store:
+            store = space.store.folder, space.store.record.itemsize
+            for images, missing in zip((space.training, space.test), space.missing_views(), strict=True):
+                if images is space.training or run.kind.classifies_known:
+                    rows, views = missing.nonzero()
+                    keys = view_keys(images.pictures.fingerprints[rows], views)
+                    self.views[store] = np.union1d(self.views.get(store, keys), keys)
+        known = len(space.known_classes)
+        pretrained = None
+        if run.config.pretraining:
+            pretrained = KnownModel(space.backbone.new_tail(), space.width, known)
+            folder = space.folder("pretrain", flat_pretraining(run.config.pretraining))
+            if not (folder / "pretrain.json").exists():
+                self.folders[folder] = _weight_bytes(pretrained) + RECORD_BYTES
+        task = space.task(run.count if isinstance(run.count, int) else 2 * known)
+        weights = _weight_bytes(run.kind(run.config.method, task, space.backbone.new_tail(), pretrained))
+        names = sum(len(space.split.images.names[row]) + PREDICTION_BYTES for row in space.pile_rows)
+        self.folders[run.folder] = weights + names + RECORD_BYTES
+        if run.config.schedule.epochs:  # SGD keeps one more copy of the weights, and AdamW two
+            self.checkpoint = max(
+                self.checkpoint, weights * (3 if run.config.schedule.optimizer == "adamw" else 2)
+            )
+
+    def bytes(self) -> dict[str, int]:
+        parts = {
+            "views": sum(size * len(keys) for (_, size), keys in self.views.items()),
+            "runs": sum(self.folders.values()),
+            "checkpoint": self.checkpoint,
+        }
+        return parts | {"total": sum(parts.values())}
+
+
+def _weight_bytes(model: nn.Module) -> int:
+    return sum(tensor.nbytes for tensor in trained_state(model).values())
+
+
+@contextmanager
+def _cached_weights_only() -> Iterator[None]:
+    before, hub.HF_HUB_OFFLINE = hub.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        hub.HF_HUB_OFFLINE = before
+
+
+def survey(jobs: list[Job], disk: Disk | None = None) -> list[Entry]:
+    """Each job as `finished`, `pending` or, where this machine cannot open it, `unknown`."""
+    opener, entries = Opener(download=False), []
+    with _cached_weights_only(), progress("Looking at the runs", len(jobs)) as advance:
+        for job in jobs:
+            entry = job.entry()
+            try:
+                run = opener.open(job)
+                entry |= {"run": str(run.folder), "setting": run.space.setting}
+                if run.finished:
+                    entry |= {
+                        "status": "finished",
+                        "metrics": read_record(run.folder / "result.json")["metrics"],
+                    }
+                else:
+                    if disk:
+                        disk.add(run)
+                    entry["status"] = "pending"
+            except (UserError, OSError) as error:
+                entry["error"] = str(error)
+            entries.append(entry)
+            advance(1)
+    return entries
