@@ -39,9 +39,9 @@ class LastStage(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
         self.network = network.requires_grad_(False)
-        groups = list(group_parameters(network, network.group_matcher(coarse=True), values=True).values())
+        groups = group_parameters(network, network.group_matcher(coarse=True), return_values=True).values()
         # The last group may be just a final norm, so take groups until one holds a weight matrix.
-        for group in reversed(groups):
+        for group in reversed(list(groups)):
             for parameter in group:
                 parameter.requires_grad_(True)
             if any(parameter.ndim > 1 for parameter in group):

@@ -163,6 +163,7 @@ def _vit_shaped_like(state: State, config: dict[str, Any]) -> VisionTransformer:
         # Weights do not show the number of heads; DINO, DINOv2 and the standard ViTs have 64 channels each.
         num_heads=config.get("num_attention_heads", max(1, width // 64)),
         mlp_ratio=hidden / width,
+        qkv_bias=any(key.endswith("qkv.bias") for key in state),
         init_values=1.0 if any(".ls1." in key for key in state) else None,
         reg_tokens=0 if registers is None else registers.shape[1],
         no_embed_class=grid * grid == positions or "register_tokens" in state,
