@@ -50,7 +50,7 @@ METHODS = Registry(
             (
                 "refine",
                 "refine:Refine",
-                "NCD and GCD: whitening, neighbours and k-means in turns; the default",
+                "NCD and GCD: whitening, neighbours, a Ward tree and k-means; the default",
             ),
             ("ours-class", "ours_class:OursClass", "NCD: UNO with class and instance relations"),
             ("ours-akt", "ours_akt:OursAkt", "GCD: adaptive knowledge transfer from a frozen teacher"),
@@ -82,7 +82,7 @@ ESTIMATORS = Registry(
     {
         "merge": (
             "ncdbench.clustering.merge:merge",
-            "Merges clusters until they are as far apart as known classes",
+            "Cuts a Ward tree where the known classes own one cluster each",
         ),
         "brent": (
             "ncdbench.clustering.brent:brent",

@@ -1,0 +1,126 @@
+"""The `merge` estimator: cut a Ward tree where the known classes own as many clusters as there are of them.
+
+The tree is built without labels, so it treats known and novel classes alike: where it splits or joins the
+known ones to the right number, it does so for the novel ones too. A cluster counts as known by the share of its
+images that belong to known classes, so joining a known class with a novel one is noticed.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ncdbench.clustering.estimation import Estimate, Problem
+from ncdbench.clustering.kmeans import cluster_means, nearest
+from ncdbench.clustering.neighbours import nearest_neighbours, smoothed
+from ncdbench.clustering.ward import Tree, ward
+from ncdbench.clustering.whitening import whitening
+from ncdbench.console import progress
+from ncdbench.losses.basics import unit
+
+ROUNDS = 4  # the first only shows the class sizes; the estimate averages the others
+MOST_POINTS = 25_000
+MOST_CHANNELS = 128
+
+
+def merge(problem: Problem) -> Estimate:
+    generator = torch.Generator().manual_seed(problem.seed)
+    rows = torch.randperm(len(problem.labels), generator=generator)[:MOST_POINTS]
+    labels, points = problem.labels[rows], _label_free_space(problem.averaged[rows])
+    counts = np.arange(problem.min_k, problem.max_k + 1)
+    kept = torch.ones_like(labels, dtype=torch.bool)
+    curves = []
+    with progress("Merging clusters", ROUNDS) as advance:
+        for _ in range(ROUNDS):
+            some, shown = points[kept], labels[kept]
+            present = len(shown[shown >= 0].unique())
+            if curves and (not present or shown.min() >= 0):  # too few images were left to thin further
+                break
+            share = 1.0 if problem.setting == "ncd" else labelled_share(some, shown)
+            tree = ward(smoothed(some, some, 12, 0.1))
+            # Known classes that the draw left without a label are added back to the count.
+            cuts = (counts - problem.known + present).clip(1, len(some))
+            curves.append(known_clusters(tree, shown)[cuts] / share + problem.known - present)
+            clusters = tree.cut(int(cuts[np.abs(curves[-1] - problem.known).argmin()]))
+            centres = cluster_means(some, clusters, int(clusters.max()) + 1)
+            everywhere = nearest(points, centres)[1].masked_scatter(kept, clusters)
+            kept = torch.rand(len(labels), generator=generator) < _keep_rates(everywhere, labels, problem)
+            advance(1)
+
+    def count_at(curve: np.ndarray, owned: float) -> int:
+        """Counting the cuts below the target is steadier than finding one crossing of a jagged curve."""
+        return int(
+            counts[
+                min(len(counts) - 1, round(((curve < owned - 0.5).sum() + (curve < owned + 0.5).sum()) / 2))
+            ]
+        )
+
+    mean = np.mean(curves[1:] or curves, axis=0)
+    doubt = math.sqrt(problem.known) / 2
+    each = [count_at(curve, problem.known) for curve in curves]
+    return Estimate(
+        count_at(mean, problem.known),
+        dict(zip(counts.tolist(), mean.tolist(), strict=True)),
+        f"clusters owned by the {problem.known} known classes",
+        low=min(count_at(mean, problem.known - doubt), *each),
+        high=max(count_at(mean, problem.known + doubt), *each),
+    )
+
+
+def _label_free_space(features: Tensor) -> Tensor:
+    """Whitened by the differences between neighbours, which mostly share a class, and cut to the main axes."""
+    neighbours = nearest_neighbours(features, features, 4)[1][:, 1:]
+    transform = whitening((features[:, None] - features[neighbours]).flatten(0, 1), 0.5)
+    points = (features - features.mean(0)) @ transform
+    return unit(points @ torch.linalg.eigh(points.T @ points)[1][:, -MOST_CHANNELS:])
+
+
+def labelled_share(points: Tensor, labels: Tensor) -> float:
+    """The share of the known classes' images that carry a label, which a user rarely knows.
+
+    A labelled image's neighbour shows the same label when it is a classmate and labelled. How often it is no
+    classmate follows from how often it shows another label.
+    """
+    shown = labels >= 0
+    overall = float(shown.float().mean())
+    around = labels[nearest_neighbours(points[shown], points, 4)[1][:, 1:]]
+    same = float((around == labels[shown, None]).float().mean())
+    classmates = 1 - (float((around >= 0).float().mean()) - same) / overall
+    return min(1.0, max(overall, same / classmates)) if classmates > 0 and same > 0 else math.sqrt(overall)
+
+
+def known_clusters(tree: Tree, labels: Tensor) -> np.ndarray:
+    """For each number of clusters, the sum over them of their share of labelled images."""
+    shown, sizes = (labels >= 0).double().tolist(), [1] * len(labels)
+    totals = [sum(shown)]
+    for kept, absorbed in zip(tree.kept.tolist(), tree.absorbed.tolist(), strict=True):
+        before = shown[kept] / sizes[kept] + shown[absorbed] / sizes[absorbed]
+        shown[kept] += shown[absorbed]
+        sizes[kept] += sizes[absorbed]
+        totals.append(totals[-1] - before + shown[kept] / sizes[kept])
+    return np.array([0.0, *reversed(totals)])
+
+
+def _keep_rates(clusters: Tensor, labels: Tensor, problem: Problem) -> Tensor:
+    """For each image, the chance to stay so that known classes and novel clusters get the same spread of sizes.
+
+    Ward's cost grows with size, so a cut that suits large known classes would join rare novel ones.
+    """
+    shown, count = labels >= 0, int(clusters.max()) + 1
+    sizes, with_label = clusters.bincount().float(), clusters[shown].bincount(minlength=count)
+    known = torch.zeros(count, dtype=torch.bool)
+    known[(with_label / sizes).topk(min(problem.known, count - 1)).indices] = True
+    novel_sizes = (sizes - with_label)[~known].clamp(min=1)
+    if problem.setting == "ncd":  # the labels give the known classes exactly
+        clusters = torch.where(shown, count + labels, clusters)
+        sizes = clusters.bincount().float()
+        known = (torch.arange(len(sizes)) >= count) & (sizes > 0)
+    if not known.any():
+        return torch.ones(len(labels))
+    known_sizes = sizes[known]
+    wanted = novel_sizes.quantile((known_sizes.argsort(stable=True).argsort() + 0.5) / len(known_sizes))
+    novel_rate = min(1.0, float(known_sizes.mean() / novel_sizes.mean()))
+    return torch.full_like(sizes, novel_rate).masked_scatter(known, wanted * novel_rate / known_sizes)[
+        clusters
+    ]

@@ -1,0 +1,92 @@
+"""Ward's hierarchical clustering without a matrix of all distances.
+
+Two clusters that are each other's cheapest merge are merged in the exact tree too, so each round merges all such
+pairs, and only clusters whose cheapest partner changed are searched again.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from ncdbench.clustering.kmeans import cluster_means
+
+BLOCK_ENTRIES = 2**21
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Merges by rising cost. A cluster is named by its lowest point, which `kept` is after the merge."""
+
+    points: int
+    kept: np.ndarray
+    absorbed: np.ndarray
+    costs: np.ndarray  # the rise in the sum of squared distances to the centres
+
+    def cut(self, clusters: int) -> Tensor:
+        """Each point's cluster, numbered in the order of their lowest points."""
+        merges = min(len(self.kept), max(0, self.points - clusters))
+        links = coo_array((np.ones(merges), (self.kept[:merges], self.absorbed[:merges])), (self.points,) * 2)
+        return torch.from_numpy(connected_components(links, directed=False)[1]).long()
+
+
+def ward(points: Tensor, sizes: Tensor | None = None, apart: int = 0) -> Tree:
+    """`sizes` says how many images each point stands for. The first `apart` points never merge with each other."""
+    centres = points.cpu().clone()
+    sizes = torch.ones(len(points)) if sizes is None else sizes.cpu().float().clone()
+    alive = stale = torch.arange(len(points))
+    partner, cost = alive.clone(), torch.zeros(len(points))
+    merges = [(alive[:0], alive[:0], cost[:0])]
+    while len(alive) > max(1, apart):
+        cost[stale], partner[stale] = _cheapest(centres, sizes, stale, alive, apart)
+        kept = alive[(partner[partner[alive]] == alive) & (alive < partner[alive])]
+        absorbed, paid = partner[kept], cost[kept]
+        if not len(kept):  # ties, or rounding, can leave no pair mutual
+            best = alive[cost[alive].argmin()][None]
+            kept, absorbed, paid = best.minimum(partner[best]), best.maximum(partner[best]), cost[best]
+        merges.append((kept, absorbed, paid))
+        joint = sizes[kept] + sizes[absorbed]
+        centres[kept] = torch.lerp(centres[kept], centres[absorbed], (sizes[absorbed] / joint)[:, None])
+        sizes[kept] = joint
+        alive = alive[~torch.isin(alive, absorbed)]
+        stale = alive[torch.isin(partner[alive], torch.cat([kept, absorbed])) | torch.isin(alive, kept)]
+    kept, absorbed, paid = (torch.cat(parts) for parts in zip(*merges, strict=True))
+    order = paid.argsort(stable=True)
+    return Tree(len(points), kept[order].numpy(), absorbed[order].numpy(), paid[order].numpy())
+
+
+def _cheapest(
+    centres: Tensor, sizes: Tensor, asking: Tensor, alive: Tensor, apart: int
+) -> tuple[Tensor, Tensor]:
+    others, inverse = centres[alive], 1 / sizes[alive]
+    lengths = others.square().sum(1)
+    found = []
+    for places in torch.searchsorted(alive, asking).split(max(64, BLOCK_ENTRIES // len(alive))):
+        costs = torch.addmm(lengths, others[places], others.T, alpha=-2).add_(lengths[places, None])
+        costs.div_(inverse[places, None] + inverse)
+        costs[torch.arange(len(places)), places] = torch.inf
+        costs[places < apart, :apart] = torch.inf
+        found.append(costs.min(1))
+    return torch.cat([part.values for part in found]).clamp(min=0), alive[
+        torch.cat([part.indices for part in found])
+    ]
+
+
+def ward_centres(points: Tensor, labels: Tensor, clusters: int, first_open: int, most_points: int) -> Tensor:
+    """Centres from a tree in which each labelled class starts as one cluster and never joins another.
+
+    Unlike k-means++, this needs no luck to find a small class. Classes before `first_open` take no free points.
+    The tree sees at most `most_points` of those, evenly spaced.
+    """
+    shown, known = labels >= 0, int(labels.max()) + 1
+    means, free = cluster_means(points[shown], labels[shown], known), points[~shown]
+    stride = max(1, min(-(-len(free) // most_points), len(free) // clusters))
+    free = free[::stride]
+    sizes = torch.cat([labels[shown].bincount()[first_open:] / stride, torch.ones_like(free[:, 0])])
+    leaves = torch.cat([means[first_open:], free])
+    joined = ward(leaves, sizes, apart=known - first_open).cut(clusters - first_open).to(points.device)
+    sums = cluster_means(leaves * sizes[:, None], joined, clusters - first_open)
+    return torch.cat([means[:first_open], sums / cluster_means(sizes[:, None], joined, len(sums))])
