@@ -46,7 +46,7 @@ class Comex(Uno):
 
     @torch.no_grad()
     def _with_neighbours(self, targets: Tensor, keys: Tensor, queue: Any) -> Tensor:
-        """Averages each (view, head, image) target with those of similar images in the queue, and sharpens it."""
+        """Averages each (view, head, image) target with those of similar queued images, and sharpens it."""
         past = queue.rows.unflatten(1, (self.config.heads, -1)).transpose(0, 1)
         full = len(queue.rows) == queue.size
         queue.push(torch.cat([keys, targets], dim=-1).permute(0, 2, 1, 3).flatten(2).flatten(0, 1))

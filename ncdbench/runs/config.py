@@ -73,7 +73,7 @@ def given_values(options: RunOptions, method: type[Method]) -> dict[str, Any]:
         values[name] = _typed(value)
     lengths = {"epochs": options.epochs, "pretrain_epochs": options.pretrain_epochs}
     values |= {name: value for name, value in lengths.items() if value is not None}
-    for kind, prefix in ((Machinery, ""), (Schedule, ""), (Pretraining, PRETRAIN)):
+    for kind, prefix in ((Machinery, ""), (Schedule, ""), (method.Config, ""), (Pretraining, PRETRAIN)):
         build(kind, values, prefix)  # a bad value is refused before anything is fetched
     return values
 
