@@ -1,6 +1,11 @@
+import json
 import os
 
+import numpy as np
 import pytest
+from PIL import Image
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # read when the hub's client is imported
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -8,3 +13,78 @@ def private_folders(tmp_path_factory):
     """Keeps every test away from the user's own data sets and stored views."""
     os.environ["NCDBENCH_DATA"] = str(tmp_path_factory.mktemp("data"))
     os.environ["NCDBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def make_vit():
+    """Makes a two-block ViT for 16-pixel images, with no weight left at a value that would hide a fault."""
+    import torch
+    from timm.models.vision_transformer import VisionTransformer
+
+    def make(seed=0, **options):
+        shape = {"img_size": 16, "patch_size": 8, "embed_dim": 32, "depth": 2, "num_heads": 2}
+        vit = VisionTransformer(**{"num_classes": 0, "weight_init": "skip"} | shape | options)
+        generator = torch.Generator().manual_seed(seed)
+        with torch.no_grad():
+            for name, value in vit.named_parameters():
+                noise = torch.randn(value.shape, generator=generator)
+                if name.endswith(("weight", "gamma")):
+                    value.copy_(1 + 0.2 * noise if value.ndim == 1 else noise / value[0].numel() ** 0.5)
+                else:
+                    value.copy_(0.1 * noise)
+        return vit.eval()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def vit_file(make_vit, tmp_path_factory):
+    from safetensors.torch import save_file
+
+    path = tmp_path_factory.mktemp("backbone") / "vit.safetensors"
+    save_file(make_vit().state_dict(), path)
+    path.with_name("config.json").write_text(json.dumps({"num_attention_heads": 2}))
+    return path
+
+
+@pytest.fixture(scope="session")
+def paint():
+    """Fills folders with noisy pictures, each folder in a colour of its own. `noise=1` leaves only noise."""
+    corners = np.array(
+        [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1], [0, 0, 0]]
+    )
+
+    def fill(root, counts, *, noise=0.3, seed=0, size=20):
+        random = np.random.default_rng(seed)
+        for colour, (name, count) in zip(corners, counts.items(), strict=False):
+            (root / name).mkdir(parents=True, exist_ok=True)
+            for number in range(count):
+                pixels = (1 - noise) * colour + noise * random.random((size, size, 3))
+                Image.fromarray((255 * pixels).astype(np.uint8)).save(root / name / f"{number:03d}.png")
+        return root
+
+    return fill
+
+
+@pytest.fixture(scope="session")
+def colours(paint, tmp_path_factory):
+    """A benchmark of three known and three novel colours, with test images."""
+    root = tmp_path_factory.mktemp("images") / "colours"
+    paint(root / "train", dict.fromkeys("abcdef", 8))
+    paint(root / "test", dict.fromkeys("abcdef", 2), seed=1)
+    return root
+
+
+@pytest.fixture
+def small(vit_file, tmp_path):
+    """Options for a run that takes the fast path and a fraction of a second."""
+    return {
+        "backbone": vit_file,
+        "epochs": 2,
+        "pretrain_epochs": 1,
+        "views": 2,
+        "device": "cpu",
+        "download": False,
+        "set": {"batch_size": 16, "precision": "fp32"},
+        "out": tmp_path / "runs",
+    }

@@ -1,0 +1,137 @@
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+import ncdbench
+from ncdbench.data import augment_crops
+from ncdbench.errors import UserError
+from ncdbench.models.backbone import load_backbone
+from ncdbench.models.store import SPARE_BYTES
+from ncdbench.models.views import FreshViews, Pictures, StoredViews, open_store
+
+ROWS = torch.arange(10)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def backbone(vit_file):
+    return load_backbone(str(vit_file))
+
+
+def fresh_views(backbone, contents=range(10)):
+    """Views of one noise picture for each number. `opened` lists the pictures that were read."""
+    contents, opened = list(contents), []
+
+    def open_picture(row, side):
+        opened.append(contents[row])
+        return Image.fromarray(
+            np.random.default_rng(contents[row]).integers(256, size=(20, 30, 3), dtype=np.uint8)
+        )
+
+    views = FreshViews(
+        Pictures(np.array(contents, np.uint64), open_picture), backbone, torch.device("cpu"), False
+    )
+    views.opened = opened
+    return views
+
+
+def stored(fresh, count, bits=16):
+    return StoredViews(fresh, open_store(fresh.backbone, bits=bits, bf16=False), count)
+
+
+def everything(views, count):
+    return torch.stack([next(views.each(ROWS, view)).clone() for view in range(count + 1)])
+
+
+@pytest.mark.parametrize(("bits", "error"), [(16, 0.002), (8, 0.02)])
+def test_stored_views_equal_fresh_ones(backbone, bits, error):
+    fresh, tail = fresh_views(backbone), backbone.new_tail()
+    exact, read = everything(fresh, 3).flatten(0, 1), everything(stored(fresh, 3, bits), 3).flatten(0, 1)
+    torch.testing.assert_close(read, exact, atol=error, rtol=1e-3)
+    assert torch.cosine_similarity(tail(read), tail(exact)).min() > 0.9999
+
+
+def test_a_batch_holds_two_different_augmented_views_of_each_image(backbone):
+    views = stored(fresh_views(backbone), 3)
+    rows = torch.full((200,), 4)
+    every_view = everything(views, 3)[:, 4].flatten(1)
+    draws = torch.rand(2, 200, 1, generator=torch.Generator().manual_seed(0))
+    same = (views.inputs(views.load(rows, draws))[0].flatten(1)[:, None] == every_view).all(2)
+    assert same.any(1).all()
+    pairs = set(map(tuple, same.byte().argmax(1).view(2, 200).T.tolist()))
+    assert pairs == {(1, 2), (1, 3), (2, 1), (2, 3), (3, 1), (3, 2)}
+
+
+@pytest.mark.parametrize(("bits", "size"), [(16, 6 * 32 * 2), (8, 32 * 2 + 5 * (32 + 2))])
+def test_a_full_disk_is_refused_first_with_the_views_that_would_fit(backbone, monkeypatch, bits, size):
+    fresh, free = fresh_views(backbone), SPARE_BYTES + 10 * 4 * size
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    with pytest.raises(UserError, match="--views 3, which would fit"):
+        stored(fresh, 4, bits)
+    assert not fresh.opened
+    assert (stored(fresh, 3, bits).store.folder / "records").stat().st_size == 10 * 4 * size
+    free = 0
+    stored(fresh, 3, bits)  # what is there needs no room
+    with pytest.raises(UserError, match="Use --views fresh"):
+        stored(fresh_views(backbone, [77]), 1, bits)
+
+
+@pytest.mark.parametrize(("records", "keys"), [(12.5, 12), (20, 12.5), (12.5, 20), (20, 0)])
+def test_torn_files_lose_only_their_ends(backbone, records, keys):
+    views = stored(fresh_views(backbone), 2)
+    expected, store = everything(views, 2), views.store
+    files = {"records": int(records * store.record.itemsize), "keys": int(keys * 8)}
+    for name, size in files.items():
+        (store.folder / name).write_bytes((store.folder / name).read_bytes()[:size])
+    fresh = fresh_views(backbone)
+    torch.testing.assert_close(everything(stored(fresh, 2), 2), expected, atol=2e-3, rtol=1e-3)
+    assert sorted(fresh.opened) == list(range(4 if keys else 0, 10))
+    assert (store.folder / "records").stat().st_size == 30 * store.record.itemsize
+
+
+def test_views_follow_the_content_and_not_the_row(backbone):
+    stored(fresh_views(backbone), 2)
+    fresh = fresh_views(backbone, [9, 8, 50, 50, 3, 2, 1, 0, 51, 9])
+    views = stored(fresh, 2)
+    assert sorted(fresh.opened) == [50, 51]
+    torch.testing.assert_close(everything(views, 2), everything(fresh, 2), atol=2e-3, rtol=1e-3)
+
+
+def test_other_weights_sizes_colours_and_augmentation_get_another_store(
+    backbone, vit_file, tmp_path, monkeypatch
+):
+    def folder(backbone, bits=8, bf16=False):
+        return open_store(backbone, bits=bits, bf16=bf16).folder
+
+    path = shutil.copytree(vit_file.parent, tmp_path / "copy") / vit_file.name
+    assert folder(load_backbone(str(path))) == folder(backbone)
+    state = load_file(vit_file)
+    save_file(state | {"cls_token": state["cls_token"] + 1e-3}, path)
+    one_head = shutil.copy(vit_file, tmp_path)
+    others = [load_backbone(str(path)), load_backbone(one_head), load_backbone(str(vit_file), image_size=24)]
+    folders = [folder(each) for each in [backbone, *others, replace(backbone, mean=(0, 0, 0))]]
+    folders += [folder(backbone, bits=16), folder(backbone, bf16=True)]
+    monkeypatch.setattr(augment_crops, "RECIPE", "another")
+    assert len({*folders, folder(backbone)}) == 8
+
+
+def test_runs_share_the_store_until_a_picture_changes(paint, tmp_path, small, capsys):
+    data = paint(tmp_path / "data", dict.fromkeys("abcd", 5))
+    first = ncdbench.discover(data, "kmeans", **small)
+    assert "Storing 60 views" in capsys.readouterr().err
+    ncdbench.discover(data, "uno", seed=1, **small)
+    assert "Storing" not in capsys.readouterr().err
+    paint(data, {"a": 1}, seed=9)
+    assert ncdbench.discover(data, "kmeans", **small)["run"] != first["run"]
+    assert "Storing 3 views" in capsys.readouterr().err

@@ -1,0 +1,72 @@
+import copy
+
+import pytest
+import torch
+
+from ncdbench.models import weights
+from ncdbench.models.backbone import load_backbone
+
+
+@pytest.fixture
+def split(monkeypatch, request):
+    """Loads `vit` as if the hub had given it."""
+
+    def load(vit):
+        vit.pretrained_cfg = {"input_size": (3, 16, 16), "mean": (0.5,) * 3, "std": (0.5,) * 3}
+        monkeypatch.setattr(weights, "from_timm", lambda name: copy.deepcopy(vit))
+        return load_backbone(f"vit_tiny_patch16_224.{request.node.name}")
+
+    return load
+
+
+def assert_equals_timm(backbone, vit):
+    generator = torch.Generator().manual_seed(0)
+    pixels, probe = torch.randn(5, 3, 16, 16, generator=generator), torch.randn(5, 32, generator=generator)
+    tail = backbone.new_tail().train()
+    ours, timms = tail(backbone.trunk(pixels)), vit(pixels)
+    torch.testing.assert_close(ours, timms)
+    (ours * probe).sum().backward()
+    (timms * probe).sum().backward()
+    torch.testing.assert_close(
+        {name: value.grad for name, value in tail.named_parameters() if value.requires_grad},
+        {f"block.{name}": value.grad for name, value in vit.blocks[-1].named_parameters()},
+        rtol=1e-4,
+        atol=2e-5,
+    )
+    assert not any(value.requires_grad for value in backbone.trunk.parameters())
+
+
+@pytest.mark.parametrize("qkv_bias", [True, False])
+@pytest.mark.parametrize("reg_tokens", [0, 4])
+@pytest.mark.parametrize("init_values", [None, 1.0])
+def test_the_class_token_tail_equals_timms_block(make_vit, split, capsys, init_values, reg_tokens, qkv_bias):
+    vit = make_vit(init_values=init_values, reg_tokens=reg_tokens, qkv_bias=qkv_bias)
+    backbone = split(vit)
+    assert backbone.class_token_tail and not capsys.readouterr().err
+    assert_equals_timm(backbone, vit)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"global_pool": "avg"}, "class token"),
+        ({"global_pool": "avgmax", "reg_tokens": 2}, "class token"),
+        ({"global_pool": "map", "class_token": False}, "class token"),
+        ({"qk_norm": True}, "normalisation"),
+        ({"norm_layer": "rmsnorm"}, "LayerNorm"),
+    ],
+    ids=str,
+)
+def test_other_variants_run_the_plain_block_and_say_so(make_vit, split, capsys, options, reason):
+    vit = make_vit(**options)
+    backbone = split(vit)
+    said = capsys.readouterr().err
+    assert not backbone.class_token_tail and "plain last block" in said and reason in said
+    assert_equals_timm(backbone, vit)
+
+
+def test_every_tail_is_a_copy(vit_file):
+    backbone = load_backbone(str(vit_file))
+    with torch.no_grad():
+        backbone.new_tail().block.norm1.weight.zero_()
+    assert backbone.new_tail().block.norm1.weight.all()

@@ -1,0 +1,122 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ncdbench
+from ncdbench import UserError
+from ncdbench.plugins import METHODS
+
+EVERY_METHOD = [entry["name"] for entry in METHODS.listing()]
+
+
+@pytest.fixture
+def photos(paint, tmp_path):
+    """Known red and green, and a pile of red, green, blue and yellow."""
+    paint(tmp_path / "photos/labelled", {"=red": 6, "NA": 6})
+    paint(tmp_path / "photos/unlabelled", dict.fromkeys(["r", "g", "b", "y"], 5), seed=1)
+    return tmp_path / "photos"
+
+
+def test_a_pile_gets_an_estimated_count_and_no_score(photos, small, predictions):
+    result = ncdbench.discover(photos, **small)
+    assert (result["setting"], result["k"]["source"], result["metrics"]) == ("gcd", "estimated", {})
+    names = predictions(result).groupby(lambda row: row // 5)["name"].agg(set).tolist()  # b, g, r, y
+    assert names[1:3] == [{"NA"}, {"'=red"}]
+    assert not names[0] & names[3] and all(name.startswith("novel-") for name in names[0] | names[3])
+
+
+@pytest.mark.parametrize("method", EVERY_METHOD)
+def test_very_uneven_classes_and_a_pile_of_two(paint, tmp_path, small, method, predictions):
+    paint(tmp_path / "few/labelled", {"one": 1, "many": 30})
+    paint(tmp_path / "few", {"unlabelled": 2}, seed=1)
+    table = predictions(ncdbench.discover(tmp_path / "few", method, k=4, **small | {"set": {}, "epochs": 1}))
+    assert len(table) == 2 and table["confidence"].between(0, 1).all()
+
+
+@pytest.mark.parametrize("estimator", ["brent", "merge"])
+def test_one_image_of_each_kind(paint, tmp_path, small, estimator, predictions):
+    data = paint(tmp_path / "two", {"labelled/a": 1, "unlabelled": 1})
+    result = ncdbench.discover(data, estimator=estimator, **small)
+    assert result["k"]["classes"] == 2 and len(predictions(result)) == 1
+
+
+def test_unreadable_images_are_all_listed_or_skipped_and_recorded(photos, small, predictions):
+    broken = ["labelled/NA/000.png", "unlabelled/b/001.png"]
+    for name in broken:
+        (photos / name).write_bytes((photos / name).read_bytes()[:100])
+    with pytest.raises(UserError, match=f"(?s)--skip-unreadable.*{broken[0]}.*{broken[1]}"):
+        ncdbench.discover(photos, "semi-kmeans", k=4, **small)
+    assert not small["out"].exists()
+    result = ncdbench.discover(photos, "semi-kmeans", k=4, skip_unreadable=True, **small)
+    images = list(predictions(result)["image"])
+    assert result["skipped_images"] == broken and len(images) == 19 and broken[1] not in images
+
+    for path in (photos / "labelled/NA").iterdir():
+        path.write_bytes(b"")
+    with pytest.raises(UserError, match="No readable labelled image is left for NA"):
+        ncdbench.discover(photos, "semi-kmeans", skip_unreadable=True, **small)
+
+
+def test_export_links_each_image_and_replaces_only_its_own_files(photos, small, tmp_path):
+    export = tmp_path / "clusters"
+    ncdbench.discover(photos, "semi-kmeans", k=6, export=export, **small)
+    ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
+    sources = {
+        folder.name: {link.readlink().parent.name for link in folder.iterdir()}
+        for folder in export.glob("*/")
+    }
+    assert (sources.pop("=red"), sources.pop("NA")) == ({"r"}, {"g"})
+    assert sorted(map(list, sources.values())) == [["b"], ["y"]]
+
+    ncdbench.discover(
+        photos, "semi-kmeans", k=3, export=export, **small
+    )  # equal file names now share a folder
+    assert {link.resolve() for link in export.glob("*/*")} == set((photos / "unlabelled").glob("*/*"))
+    (export / "NA/mine.txt").write_text("keep")
+    with pytest.raises(UserError, match="mine.txt"):
+        ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
+    assert len(list(export.glob("*/*"))) == 21
+
+
+@pytest.mark.parametrize("method", EVERY_METHOD)
+def test_predict_repeats_discover(photos, small, method, predictions):
+    small["set"]["store_bits"] = 16
+    result = ncdbench.discover(photos, method, k=4, **small | {"epochs": 1})
+    discovered, predicted = predictions(result), ncdbench.predict(result["run"], photos / "unlabelled")
+    assert list(predicted["image"]) == [str(photos / name) for name in discovered["image"]]
+    assert list(predicted["cluster"]) == list(discovered["cluster"])
+    if METHODS.load(method).pile_predictions is METHODS.load("uno").pile_predictions:
+        assert list(predicted["confidence"]) == pytest.approx(list(discovered["confidence"]), abs=0.01)
+
+
+def test_predict_needs_a_whole_run_and_its_starting_weights(photos, small, tmp_path, vit_file):
+    own = shutil.copytree(vit_file.parent, tmp_path / "weights") / vit_file.name
+    run = ncdbench.discover(photos, "semi-kmeans", k=4, **small | {"backbone": own})["run"]
+    with pytest.raises(UserError, match="Name one run"):
+        ncdbench.predict(small["out"], photos)
+    own.with_name("config.json").unlink()
+    own.write_bytes(vit_file.read_bytes())
+    with pytest.raises(UserError, match="no longer holds"):
+        ncdbench.predict(run, photos)
+    ncdbench.predict(run, photos / "labelled/=red/000.png", backbone=vit_file, out=tmp_path / "new.csv")
+    assert ",'=red," in (tmp_path / "new.csv").read_text()
+
+
+def test_inspect_a_manifests_run(photos, small):
+    rows = [f"{path.relative_to(photos)},{path.parent.name}" for path in photos.glob("labelled/*/*")]
+    rows += [f"{path.relative_to(photos)}," for path in photos.glob("unlabelled/*/*")]
+    (photos / "list.csv").write_text("\n".join(["image,label", *rows]))
+    run = ncdbench.discover(photos / "list.csv", "ours-akt", k=4, **small)["run"]
+    page = ncdbench.inspect(run).read_text()
+    assert "novel-001" in page and "Channel selection" in page
+
+    shutil.copy(photos / "labelled/NA/000.png", photos / "unlabelled/b/000.png")
+    with pytest.raises(UserError, match="images have changed"):
+        ncdbench.inspect(run)
+
+
+def test_inspect_a_benchmarks_run(colours, small):
+    run = ncdbench.discover(colours, "ours-class", known=2, **small)["run"]
+    page = ncdbench.inspect(run)
+    assert page.parent == Path(run) / "inspect" and "Class transitions" in page.read_text()

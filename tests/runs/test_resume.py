@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ncdbench
+from ncdbench.plugins import METHODS
+from ncdbench.training import loop
+
+KILLS_ITSELF = """
+import json, os, signal, sys
+import ncdbench
+from ncdbench.training import checkpoints
+
+save_file, calls = checkpoints.save_file, []
+
+def torn(tensors, path, notes):
+    save_file(tensors, path, notes)
+    calls.append(path)
+    if len(calls) == 4:  # the pretraining's checkpoint and weights, then the second epoch
+        os.truncate(path, 100)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+checkpoints.save_file = torn
+ncdbench.discover(**json.loads(sys.argv[1]))
+"""
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Runs `work`, and interrupts it after a checkpoint in a folder whose name starts with `stage`."""
+
+    def run(stage, work):
+        save = loop.save_checkpoint
+
+        def save_and_stop(path, *rest):
+            save(path, *rest)
+            if path.parent.name.startswith(stage):
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(loop, "save_checkpoint", save_and_stop)
+            work()
+
+    return run
+
+
+@pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
+def test_an_interrupted_run_ends_as_an_unbroken_one(
+    colours, small, method, interrupt, outcome, tmp_path, capsys
+):
+    kind = METHODS.load(method)
+    small["set"] |= {"comex": {"queue": 40}, "ncl": {"hard_from": 1}}.get(method, {})
+    unbroken = ncdbench.discover(colours, method, **small | {"out": tmp_path / "unbroken"})
+    if kind.trains():
+        interrupt(method, lambda: ncdbench.discover(colours, method, **small))
+        assert not list(small["out"].rglob("result.json"))
+    resumed = ncdbench.discover(colours, method, **small)
+    assert ("resuming after epoch 1" in capsys.readouterr().err) == kind.trains()
+    assert outcome(resumed) == outcome(unbroken)
+
+
+def test_an_interrupted_pretraining_resumes(colours, small, interrupt, outcome, tmp_path, capsys):
+    small["pretrain_epochs"] = 2
+    interrupt("pretrain", lambda: ncdbench.discover(colours, "uno", **small))
+    resumed = ncdbench.discover(colours, "uno", **small)
+    assert "Pretraining: resuming after epoch 1" in capsys.readouterr().err
+    assert outcome(resumed) == outcome(
+        ncdbench.discover(colours, "uno", **small | {"out": tmp_path / "other"})
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_kill_while_a_checkpoint_is_written(colours, small, outcome, tmp_path, capsys):
+    options = small | {"data": colours, "method": "ours-akt", "epochs": 3}
+    command = [sys.executable, "-c", KILLS_ITSELF, json.dumps(options, default=str)]
+    assert (
+        subprocess.run(command, cwd=Path(ncdbench.__file__).parents[1], capture_output=True).returncode == -9
+    )
+    resumed = ncdbench.discover(**options)
+    assert "resuming after epoch 1" in capsys.readouterr().err
+    assert outcome(resumed) == outcome(ncdbench.discover(**options | {"out": tmp_path / "unbroken"}))
+    assert not [*tmp_path.rglob("*.partial"), *tmp_path.rglob("checkpoint.*")]
