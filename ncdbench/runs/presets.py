@@ -30,17 +30,14 @@ def schedules(context: Context, method: str, published_setting: str, backbone: s
         pretraining = {"optimizer": "adamw", "lr": 2e-3, "floor": 0.01, "epochs": 10, "batch_size": 64}
     elif context.quick:
         pretraining = {"backbone_lr": 1e-3, "epochs": 10, "from_means": True}
-        discovery = {"backbone_lr": 1e-2, "epochs": 15}
+        rate = QUICK_RATES.get(method) if context.setting == published_setting else None
         if ncd_recipe:
-            discovery |= {
-                "optimizer": "adamw",
-                "lr": 1e-3,
-                "backbone_lr": 1e-4,
-                "floor": 0.1,
-                "warmup_epochs": 1,
-            }
-        if context.setting == published_setting and method in QUICK_RATES:
-            discovery["lr"] = QUICK_RATES[method]
+            rate = rate or 3e-3
+            discovery = {"optimizer": "adamw", "backbone_lr": rate / 30, "floor": 0.1, "warmup_epochs": 1}
+        else:
+            rate = rate or 0.1
+            discovery = {"backbone_lr": rate / 10}
+        discovery |= {"lr": rate, "backbone_lr": round(discovery["backbone_lr"], 6), "epochs": 12}
     elif context.trained_whole and context.setting == "ncd":
         pretraining = {
             "floor": 0.01,

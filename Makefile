@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+DATA ?= birds100 cifar100-mini
+PLANS ?= leaderboard long-tail
+BIRDS ?= birds100
+
+.PHONY: demo test lint check-install leaderboard tables bench gpu-check
+
+demo: $(READY)
+	$(BIN)/ncdbench sweep demo --out runs/demo
+	$(BIN)/ncdbench report runs/demo
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check-install: $(READY)
+	PYTHON=$(abspath $(BIN))/python bash .ci/check-install
+
+leaderboard: $(READY)
+	for plan in $(PLANS); do $(BIN)/ncdbench sweep $$plan $(addprefix --data ,$(DATA)) --out runs/leaderboard || exit; done
+	$(BIN)/python -m benchmarks.recorded keep runs/leaderboard leaderboards/results
+	$(MAKE) tables
+
+tables: $(READY)
+	$(BIN)/ncdbench report leaderboards/results --format md --out leaderboards/tables.md
+	$(BIN)/ncdbench report leaderboards/results --format html --out leaderboards/index.html
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.speed --data $(BIRDS) $(if $(JSON),--json $(JSON)) $(BENCH)
+
+gpu-check: $(READY)
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'PyTorch finds no CUDA device'"
+	$(BIN)/pytest -q
+	$(MAKE) bench BENCH="--device cuda --batch 128 $(BENCH)"
+	for method in uno ours-class; do \
+		$(BIN)/ncdbench discover --data cifar100-50 --method $$method --device cuda --out runs/gpu-check \
+		$(if $(EPOCHS),--epochs $(EPOCHS)) || exit; done
+	$(BIN)/ncdbench report runs/gpu-check --published
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@

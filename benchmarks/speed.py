@@ -1,0 +1,264 @@
+"""`make bench`: ncdbench against the published way, on ViT-B/16 at 224 px. docs/speed.md explains the rows."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import torch
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import baseline
+from benchmarks.measure import measure
+from ncdbench.methods.base import KnownModel, Method
+from ncdbench.methods.ours_akt import OursAkt
+from ncdbench.methods.pretraining import Supervised
+from ncdbench.methods.uno import Uno
+from ncdbench.models.views import FreshViews, Pictures, StoredViews, Views, open_store
+from ncdbench.runs.options import RunOptions
+from ncdbench.runs.presets import QUICK_VIEWS
+from ncdbench.runs.workspace import Workspace
+from ncdbench.training import hardware
+from ncdbench.training.checkpoints import save_checkpoint
+from ncdbench.training.data import TrainingSet
+from ncdbench.training.loop import Trainer, epoch_batches
+from ncdbench.training.schedule import Schedule
+
+TARGETS = {
+    "exact-akt": 2.2,
+    "exact-akt-bf16": 5,
+    "exact-uno": 1.25,
+    "stored-first": 40,
+    "stored-next": 300,
+    "trunk-share": 0.9,
+}
+EPOCHS, PRETRAIN_EPOCHS = 100, 20
+Timings = dict[str, float]
+
+
+class Bench:
+    def __init__(self, space: Workspace, batch: int, rounds: int) -> None:
+        self.space, self.batch, self.rounds = space, batch, rounds
+        self.schedule = Schedule(batch_size=batch, lr=1e-3)
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        wait = torch.cuda.synchronize if self.space.device.type == "cuda" else lambda: None
+        wait()
+        began = time.perf_counter()
+        work()
+        wait()
+        return time.perf_counter() - began
+
+    def alternate(self, contenders: dict[str, Iterator[object]], steps: int = 1) -> Timings:
+        """The median seconds of a step, taking turns so that all meet the same machine. The first turn warms up."""
+        turns: dict[str, list[float]] = {name: [] for name in contenders}
+        for _ in range(self.rounds + 1):
+            for name, contender in contenders.items():
+                turns[name].append(sum(self.seconds(contender.__next__) for _ in range(steps)) / steps)
+        return {name: statistics.median(times[1:]) for name, times in turns.items()}
+
+    def method(self, name: str, new_encoder: Callable[[], torch.nn.Module]) -> Method:
+        space = self.space
+        task = space.task(len(space.known_classes) + len(space.definition["novel_classes"]))
+        known = KnownModel(new_encoder(), task.width, task.known)
+        if name == "pretrain":
+            return Supervised(False, task, known.encoder).to(space.device)
+        if name == "uno":
+            return Uno(Uno.Config(), replace(task, setting="ncd"), known.encoder, known).to(space.device)
+        return OursAkt(OursAkt.Config(), task, new_encoder(), known).to(space.device)
+
+    def schedule_of(self, name: str) -> Schedule:
+        return replace(self.schedule, sampler="labelled") if name == "pretrain" else self.schedule
+
+    def published(self, name: str) -> Iterator[None]:
+        space, labels = self.space, self.space.labels
+        drawn = epoch_batches(labels, self.schedule_of(name), torch.Generator().manual_seed(0))
+        batches = [rows[(labels[rows] < 0).byte().argsort(stable=True)] for rows in drawn]
+        images = baseline.TwoViews(
+            [Path(space.split.images.path(row) or "") for row in space.training.rows], space.backbone
+        )
+        method = self.method(name, lambda: baseline.whole_network(space.backbone))
+        return baseline.steps(method, images, labels, batches, space.device)
+
+    def trainer(self, name: str, views: Views) -> Trainer:
+        method = self.method(name, self.space.backbone.new_tail)
+        return Trainer(method, TrainingSet(self.space.labels, views), self.schedule_of(name))
+
+    def product(self, name: str, views: Views) -> Iterator[object]:
+        trainer, generator = self.trainer(name, views), torch.Generator().manual_seed(0)
+        trainer.begin_epoch(0)
+        return (trainer.step(batch) for _ in count() for batch in trainer.batches(0, generator))
+
+    def fresh(self, pictures: Pictures | None = None, bf16: bool = False) -> FreshViews:
+        return FreshViews(
+            pictures or self.space.training.pictures, self.space.backbone, self.space.device, bf16
+        )
+
+    def exact(self) -> Timings:
+        contenders: dict[str, Iterator[object]] = {}
+        for name in ("akt", "uno"):
+            contenders |= {
+                f"published {name}": self.published(name),
+                f"fresh {name}": self.product(name, self.fresh()),
+            }
+        if hardware.has_bf16(self.space.device):
+            contenders["fresh akt bf16"] = self.product("akt", self.fresh(bf16=True))
+        return self.alternate(contenders | {"published pretrain": self.published("pretrain")})
+
+    def stored(self, images: int, scratch: Path) -> Timings:
+        """Stores a sample, beside the bare trunk. The steps then read it as if it were the whole data set."""
+        space, pictures = self.space, self.space.training.pictures
+        bf16 = hardware.has_bf16(space.device)
+        store = open_store(space.backbone, bits=8, bf16=bf16)
+        trunk, size = space.backbone.trunk, space.backbone.image_size
+        assert trunk is not None
+        ready = torch.randn(8 if space.device.type == "cpu" else 256, 3, size, size, device=space.device)
+
+        @torch.no_grad()
+        def bare() -> float:
+            with torch.autocast(space.device.type, torch.bfloat16, enabled=bf16):
+                return statistics.median(self.seconds(lambda: trunk(ready)) for _ in range(4)) / len(ready)
+
+        rows = [row % images for row in range(len(space.labels))]
+        sample = self.fresh(
+            Pictures(pictures.fingerprints[rows], lambda row, side: pictures.open(rows[row], side)), bf16
+        )
+        before = bare()
+        filling = self.seconds(lambda: StoredViews(sample, store, QUICK_VIEWS))
+        timings = {"trunk view": (before + bare()) / 2, "stored view": filling / (images * (QUICK_VIEWS + 1))}
+        views = StoredViews(sample, store, QUICK_VIEWS)
+        timings |= self.alternate(
+            {f"stored {name}": self.product(name, views) for name in ("akt", "pretrain")}, steps=20
+        )
+        for name in ("akt", "pretrain"):
+            trainer = self.trainer(name, views)
+            trainer.begin_epoch(0)
+            trainer.step(next(trainer.batches(0, torch.Generator())))
+            saves = (
+                save_checkpoint(scratch / "checkpoint", trainer.method, trainer.optimizer, None)
+                for _ in count()
+            )
+            timings |= self.alternate({f"checkpoint {name}": (None for _ in saves)})
+        return timings
+
+
+def whole_run(timings: Timings, way: str, labelled: int, images: int, batch: int) -> float:
+    """The seconds of pretraining and 100 epochs of ours-akt, summed from timed stages."""
+    stages = [("pretrain", PRETRAIN_EPOCHS, labelled), ("akt", EPOCHS, images)]
+    return sum(
+        epochs
+        * (
+            max(1, rows // batch) * timings[f"{way} {name}"]
+            + (way == "stored") * timings[f"checkpoint {name}"]
+        )
+        for name, epochs, rows in stages
+    )
+
+
+def check_sum(space: Workspace, timings: Timings, options: argparse.Namespace, scratch: Path) -> list[str]:
+    """Runs the real command on 128 of the images, and sets its time beside the sum of the stages."""
+    for row in (
+        space.split.labelled[:16],
+        space.split.labelled[-16:],
+        space.split.unlabelled[:48],
+        space.split.unlabelled[-48:],
+    ):
+        for path in (Path(space.split.images.path(each) or "") for each in row):
+            folder = scratch / "sample" / ("labelled/" + path.parent.name if len(row) == 16 else "unlabelled")
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / f"{path.parent.name}-{path.name}")
+    os.environ["NCDBENCH_CACHE"] = str(scratch / "another-cache")
+    precision = "bf16" if hardware.has_bf16(space.device) else "fp32"
+    command = [
+        "-m",
+        "ncdbench",
+        "discover",
+        "--data",
+        str(scratch / "sample"),
+        "--method",
+        "ours-akt",
+        "--k",
+        "100",
+        "--json",
+    ]
+    command += [
+        "--preset",
+        "paper",
+        "--backbone",
+        options.backbone,
+        "--views",
+        str(QUICK_VIEWS),
+        "--device",
+        options.device,
+    ]
+    command += ["--out", str(scratch / "runs"), "--set", f"precision={precision}"]
+    seconds, memory, _ = measure(
+        *command, "--set", f"batch_size={options.batch}", "--set", f"pretrain_batch_size={options.batch}"
+    )
+    summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(
+        timings, "stored", 32, 128, options.batch
+    )
+    memory = max(memory, measure(*command, "--epochs", "10")[1])
+    return [
+        f"A real run on 128 images took {seconds:.0f} s, start-up included; its stages sum to {summed:.0f} s.",
+        f"Its peak memory, also at the paper's batch of 128, was {memory:.2f} GB without mapped files.",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default="birds100", help="a folder of class folders with photos")
+    parser.add_argument(
+        "--backbone", default="vitb16-supervised", help="any ViT-B/16; weights do not affect the time"
+    )
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--check-sum", action="store_true", help="also time a real short run")
+    parser.add_argument("--json", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["NCDBENCH_CACHE"] = scratch
+        run = RunOptions(preset="paper", backbone=options.backbone, device=options.device)
+        space = Workspace(options.data, run, {}, "gcd")
+        bench = Bench(space, options.batch, options.rounds)
+        timings = bench.exact() | bench.stored(
+            max(32, 4 * options.batch * (options.device != "cpu")), Path(scratch)
+        )
+        notes = check_sum(space, timings, options, Path(scratch)) if options.check_sum else []
+
+    sizes = len(space.split.labelled), len(space.labels), options.batch
+    published, further = whole_run(timings, "published", *sizes), whole_run(timings, "stored", *sizes)
+    pairs = {
+        "exact-akt": (timings["published akt"], timings["fresh akt"]),
+        "exact-akt-bf16": (timings["published akt"], timings.get("fresh akt bf16")),
+        "exact-uno": (timings["published uno"], timings["fresh uno"]),
+        "stored-first": (published, further + len(space.labels) * (QUICK_VIEWS + 1) * timings["stored view"]),
+        "stored-next": (published, further),
+        "trunk-share": (timings["trunk view"], timings["stored view"]),
+    }
+    ratios = {name: theirs / ours for name, (theirs, ours) in pairs.items() if ours}
+    table = Table("name", "baseline, s", "ncdbench, s", "ratio", "target", "")
+    for name, (theirs, ours) in pairs.items():
+        figures = [f"{theirs:.4g}", f"{ours:.4g}", f"{ratios[name]:.2f}"] if ours else ["", "", ""]
+        verdict = "no bf16 here" if not ours else "met" if ratios[name] >= TARGETS[name] else "missed"
+        table.add_row(name, *figures, str(TARGETS[name]), verdict)
+    helping = min(measure("-m", "ncdbench", "--help")[0] for _ in range(5))
+    Console().print(table)
+    print(f"{hardware.describe(space.device)}, batch {options.batch}. stored-* are summed from timed stages.")
+    print("Stages, s:", ", ".join(f"{name} {value:.4g}" for name, value in timings.items()))
+    print(f"--help takes {helping:.2f} s.", *notes, sep="\n")
+    if options.json:
+        options.json.write_text(json.dumps(ratios, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
