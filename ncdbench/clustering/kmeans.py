@@ -1,5 +1,6 @@
 """k-means in which labelled points stay in their class (Vaze et al. 2022). A label of -1 marks a free point."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -30,16 +31,22 @@ def cluster_means(points: Tensor, assignment: Tensor, clusters: int) -> Tensor:
     return sums / assignment.bincount(minlength=clusters).clamp(min=1)[:, None]
 
 
-def plus_plus(points: Tensor, given: Tensor, clusters: int, generator: torch.Generator) -> Tensor:
-    """Adds k-means++ centres from `points` to the `given` ones."""
+def plus_plus(
+    points: Tensor, given: Tensor, clusters: int, generator: torch.Generator, trials: int = 1
+) -> Tensor:
+    """Adds k-means++ centres from `points` to the `given` ones, each the best of `trials` draws."""
     distance = nearest(points, given)[0] if len(given) else points.new_full((len(points),), 1e9)
     lengths = points.square().sum(1)
     picks = []
-    for draw in torch.rand(clusters - len(given), generator=generator).tolist():
-        total = distance.double().cumsum(0) if distance.is_cuda else distance.cpu().double().cumsum(0)
-        pick = min(int(torch.searchsorted(total, draw * total[-1])), len(points) - 1)
-        picks.append(pick)
-        distance = distance.minimum((lengths + lengths[pick] - 2 * (points @ points[pick])).clamp(min=0))
+    for draws in torch.rand(clusters - len(given), trials, generator=generator):
+        total = distance.cpu().double().cumsum(0)
+        drawn = (
+            torch.searchsorted(total, draws.double() * total[-1]).clamp(max=len(points) - 1).to(points.device)
+        )
+        after = distance.minimum((lengths + lengths[drawn, None] - 2 * points[drawn] @ points.T).clamp(min=0))
+        best = int(after.sum(1).argmin())
+        picks.append(int(drawn[best]))
+        distance = after[best]
     return torch.cat([given, points[picks]])
 
 
@@ -62,7 +69,14 @@ def lloyd(
 
 
 def semi_supervised_kmeans(
-    points: Tensor, labels: Tensor, clusters: int, *, first_open: int = 0, starts: int = 10, seed: int = 0
+    points: Tensor,
+    labels: Tensor,
+    clusters: int,
+    *,
+    first_open: int = 0,
+    starts: int = 10,
+    seed: int = 0,
+    trials: int = 1,
 ) -> Clustering:
     """The start with the lowest inertia. The first clusters are the labelled classes."""
     generator = torch.Generator().manual_seed(seed)
@@ -71,15 +85,18 @@ def semi_supervised_kmeans(
     free_points = points[~labelled]
 
     def one_start() -> Clustering:
-        opened = plus_plus(free_points, known[first_open:], clusters - first_open, generator)
+        opened = plus_plus(free_points, known[first_open:], clusters - first_open, generator, trials)
         return lloyd(points, labels, torch.cat([known[:first_open], opened]), first_open)
 
     return min((one_start() for _ in range(starts)), key=lambda clustering: clustering.inertia)
 
 
 def kmeans(points: Tensor, clusters: int, *, starts: int = 10, seed: int = 0) -> Clustering:
+    """Plain k-means, with the greedy start of scikit-learn's, which the papers use."""
     no_labels = torch.full((len(points),), -1, device=points.device)
-    return semi_supervised_kmeans(points, no_labels, clusters, starts=starts, seed=seed)
+    return semi_supervised_kmeans(
+        points, no_labels, clusters, starts=starts, seed=seed, trials=2 + int(math.log(clusters))
+    )
 
 
 def known_first(assignment: Tensor, labels: Tensor, clusters: int) -> Tensor:

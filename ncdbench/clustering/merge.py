@@ -80,14 +80,23 @@ def labelled_share(points: Tensor, labels: Tensor) -> float:
     """The share of the known classes' images that carry a label, which a user rarely knows.
 
     A labelled image's neighbour shows the same label when it is a classmate and labelled. How often it is no
-    classmate follows from how often it shows another label.
+    classmate follows from how often it shows another label. That correction is rough, so an image weighs by how
+    well its farther neighbours agree with it.
     """
     shown = labels >= 0
-    overall = float(shown.float().mean())
-    around = labels[nearest_neighbours(points[shown], points, 4)[1][:, 1:]]
-    same = float((around == labels[shown, None]).float().mean())
-    classmates = 1 - (float((around >= 0).float().mean()) - same) / overall
-    return min(1.0, max(overall, same / classmates)) if classmates > 0 and same > 0 else math.sqrt(overall)
+    overall, own = float(shown.float().mean()), labels[shown, None]
+    around = labels[nearest_neighbours(points[shown], points, 20)[1]]
+    near, far = around[:, 1:4], around[:, 4:]
+    weights = 1e-3 + (far == own).sum(1) / (far >= 0).sum(1).clamp(min=1)
+    same, labelled = (
+        float(weights @ hits.float().mean(1) / weights.sum()) for hits in (near == own, near >= 0)
+    )
+    classmates = 1 - (labelled - same) / overall
+    if not (classmates > 0 and same > 0):  # no evidence: half-way, as a ratio, between the two extremes
+        return math.sqrt(overall)
+    # That is the share among an image's classmates. The image itself is labelled too.
+    for_each_class = len(own) / len(own.unique())
+    return min(1.0, max(overall, for_each_class / (1 + (for_each_class - 1) * classmates / same)))
 
 
 def known_clusters(tree: Tree, labels: Tensor) -> np.ndarray:
