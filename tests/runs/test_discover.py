@@ -53,6 +53,13 @@ def test_finished_work_is_not_repeated(colours, small, capsys):
     assert "Already finished" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("length", ["epochs", "pretrain_epochs"])
+def test_a_method_without_epochs_joins_the_table_of_each_length(colours, small, length):
+    for value in (3, None):
+        result = ncdbench.discover(colours, "semi-kmeans", **small | {length: value})
+        assert result["recipe"][length] == value
+
+
 def test_fresh_views_repeat_with_the_seed(colours, small, outcome, tmp_path):
     small |= {"views": "fresh", "epochs": 1}
     first, second = (ncdbench.discover(colours, "simgcd", **small | {"out": tmp_path / out}) for out in "ab")
