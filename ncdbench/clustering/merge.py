@@ -129,7 +129,6 @@ def _keep_rates(clusters: Tensor, labels: Tensor, problem: Problem) -> Tensor:
         return torch.ones(len(labels))
     known_sizes = sizes[known]
     wanted = novel_sizes.quantile((known_sizes.argsort(stable=True).argsort() + 0.5) / len(known_sizes))
-    novel_rate = min(1.0, float(known_sizes.mean() / novel_sizes.mean()))
-    return torch.full_like(sizes, novel_rate).masked_scatter(known, wanted * novel_rate / known_sizes)[
-        clusters
-    ]
+    wanted = known_sizes.minimum(wanted * (known_sizes.mean() / novel_sizes.mean()).clamp(max=1))
+    novel_rate = float(wanted.mean() / novel_sizes.mean())
+    return torch.full_like(sizes, novel_rate).masked_scatter(known, wanted / known_sizes)[clusters]
