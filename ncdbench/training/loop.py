@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,6 +78,8 @@ class Trainer:
         if processes.count() > 1:
             if self.device.type == "cuda":
                 method.encoder = nn.SyncBatchNorm.convert_sync_batchnorm(method.encoder)
+            # The argument that replaces this one is missing from older versions of torch.
+            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
             self.model = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
 
     def batches(self, epoch: int, generator: torch.Generator) -> Iterator[Batch]:

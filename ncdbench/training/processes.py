@@ -5,7 +5,9 @@ global batch and a method needs no code of its own for this.
 """
 
 import atexit
+import io
 import os
+import sys
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -15,6 +17,8 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor
 
+from ncdbench.console import stderr
+
 Value = TypeVar("Value")
 
 
@@ -23,6 +27,8 @@ def join(device: torch.device) -> None:
         # The others wait while the first downloads data or stores views, which can take hours.
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(days=1))
         atexit.register(dist.destroy_process_group)
+        if not is_first():  # it would repeat each note and question, and draw over the progress bar
+            stderr.quiet, sys.stdin = True, io.StringIO()
 
 
 def count() -> int:
