@@ -13,13 +13,13 @@ from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
 from ncdbench.models.catalogue import BACKBONES, short_name
 from ncdbench.plugins import METHODS
-from ncdbench.runs.config import build, given_values
+from ncdbench.runs.config import given_values
 from ncdbench.runs.discover import Run
 from ncdbench.runs.options import RunOptions
 from ncdbench.splitting import options as splitting
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.sources import find_path, resolve
-from ncdbench.sweeping.plan import WEIGHT_SUFFIXES
+from ncdbench.sweeping.plan import WEIGHT_SUFFIXES, located
 
 Entry = dict[str, Any]  # a job and what became of it
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -71,7 +71,8 @@ class Job:
     def check(self) -> None:
         """Refuses every mistake that shows without the data, the weights or the device."""
         options, kind = self.options, method_class(self.method)
-        build(kind.Config, given_values(options, kind))
+        with located(self.method):
+            given_values(options, kind)
         known = None if share(options.known) else options.known
         splitting.Options(options.setting, known, options.labelled_fraction, options.imbalance)
         if self.k not in (None, "auto"):

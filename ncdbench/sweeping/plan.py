@@ -62,8 +62,8 @@ def read_plan(plan: str | Path, overrides: Mapping[str, Any]) -> Plan:
             content = tomllib.loads(read_text(path))
         except tomllib.TOMLDecodeError as error:
             raise UserError(
-                f'This is not TOML: {error}. Lines read like methods = ["uno", "iic"], with plain quotes, '
-                "and a path has / between its parts."
+                f'This is not TOML: {error}. Lines read like methods = ["uno", "iic"], with plain quotes '
+                "and spaces, and a path has / between its parts."
             ) from error
         top = table(content, "The plan", [*BLOCK_KEYS, "description", "grid", "slurm"])
         description, slurm = str(top.pop("description", "")), table(top.pop("slurm", {}), "slurm")

@@ -11,6 +11,7 @@ from torch import nn
 from ncdbench.console import progress
 from ncdbench.errors import UserError
 from ncdbench.methods.base import KnownModel
+from ncdbench.models.heads import Memory
 from ncdbench.models.store import view_keys
 from ncdbench.runs.config import flat_pretraining
 from ncdbench.runs.discover import Run
@@ -65,7 +66,9 @@ class Disk:
 
 
 def _weight_bytes(model: nn.Module) -> int:
-    return sum(tensor.nbytes for tensor in trained_state(model).values())
+    memories = [part for part in model.modules() if isinstance(part, Memory)]  # empty until they train
+    filled = sum(memory.size * memory.rows.shape[1] * memory.rows.element_size() for memory in memories)
+    return filled + sum(tensor.nbytes for tensor in trained_state(model).values())
 
 
 @contextmanager

@@ -46,8 +46,10 @@ def sweep(
     jobs, cluster, disk = expand(read), read_slurm(read.slurm, slurm or {}), Disk()
     if dry_run:
         entries = survey(jobs, disk)
+    elif on_slurm:
+        entries = run_on_slurm(jobs, cluster, read.name)
     else:
-        entries = run_on_slurm(jobs, cluster, read.name) if on_slurm else run_here(jobs)
+        entries = run_here(jobs)
     distinct: dict[object, dict[str, Any]] = {}
     for index, entry in enumerate(entries):  # a default that is spelt out gives the same run again
         distinct.setdefault(entry["run"] or index, entry)
