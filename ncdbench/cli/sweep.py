@@ -15,9 +15,7 @@ def sweep(
         bool, Option("--dry-run", help="Only list the runs, which are finished, and the disk they need.")
     ] = False,
     data: Annotated[list[str] | None, Option(help="Run on this data instead. May be repeated.")] = None,
-    seeds: Annotated[
-        list[str] | None, Option(metavar="N,N,...", help="The seeds themselves, such as 0,1,2.")
-    ] = None,
+    seeds: Annotated[list[str] | None, Option(metavar="N,N,...", help="The seeds themselves, such as 0,1,2.")] = None,
     preset: Annotated[str | None, Option(metavar="paper|quick", help="The recipe.")] = None,
     backbone: Annotated[str | None, Option(metavar="NAME|FILE", help="See `list backbones`.")] = None,
     image_size: Annotated[int | None, Option(metavar="PX", help="The side of a view.")] = None,

@@ -77,9 +77,7 @@ class Job:
         splitting.Options(options.setting, known, options.labelled_fraction, options.imbalance)
         if self.k not in (None, "auto"):
             if not (share(self.k) or str(self.k).isdecimal()):
-                raise UserError(
-                    f'k takes a number of classes, a share such as "120%" or "auto", not {self.k}.'
-                )
+                raise UserError(f'k takes a number of classes, a share such as "120%" or "auto", not {self.k}.')
             if self.estimator:
                 raise UserError('estimator needs k = "auto". Put other counts in a [[grid]] of their own.')
         if options.device not in DEVICES:

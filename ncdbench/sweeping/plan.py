@@ -114,9 +114,7 @@ def _block(parent: Block, values: dict[str, Any], base: Path | None) -> Block:
         defined = {name: _set_values(own, f"variants.{name}") for name, own in variants.items() if own != {}}
         variants = list(variants)
     names = [_typed("variants", str, name) for name in _listed("variants", variants)]
-    axes = {
-        key: [_typed(key, AXES[key], one) for one in _listed(key, value)] for key, value in values.items()
-    }
+    axes = {key: [_typed(key, AXES[key], one) for one in _listed(key, value)] for key, value in values.items()}
     if base is not None:
         axes = {key: [_beside(base, key, one) for one in value] for key, value in axes.items()}
     return Block(parent.axes | axes, parent.set | changes, names, parent.defined | defined)

@@ -99,9 +99,7 @@ def run_on_slurm(jobs: list[Job], slurm: Slurm, name: str) -> list[Entry]:
         try:
             entry = queued.result()
         except (submitit.core.utils.UncompletedJobError, OSError):  # killed, cancelled or out of memory
-            reason = (
-                f"Job {queued.job_id} ended as {queued.state} without a result. See {queued.paths.stdout}"
-            )
+            reason = f"Job {queued.job_id} ended as {queued.state} without a result. See {queued.paths.stdout}"
             entry = jobs[index].entry() | {"status": "failed", "error": reason}
         note(f"[{number}/{len(pending)}] {label(entry)}: {entry['error'] or entry['status']}")
         entries[index] = entry

@@ -21,9 +21,7 @@ def summary(outcome: dict[str, Any]) -> str:
     runs = outcome["runs"]
     lines = [outcome["description"], ""] if outcome["description"] else []
     for entry in runs:
-        scores = [
-            f": {key} {100 * entry['metrics'][key]:.1f}" for key in HEADLINES if key in entry["metrics"]
-        ]
+        scores = [f": {key} {100 * entry['metrics'][key]:.1f}" for key in HEADLINES if key in entry["metrics"]]
         lines.append(f"{entry['status']:<9}{label(entry)}{''.join(scores)}")
     counts = Counter(WORDS.get(entry["status"], entry["status"]) for entry in runs)
     lines += ["", f"{_runs(len(runs))}: " + ", ".join(f"{count} {word}" for word, count in counts.items())]

@@ -52,9 +52,7 @@ class Disk:
         names = sum(len(space.split.images.names[row]) + PREDICTION_BYTES for row in space.pile_rows)
         self.folders[run.folder] = weights + names + RECORD_BYTES
         if run.config.schedule.epochs:  # SGD keeps one more copy of the weights, and AdamW two
-            self.checkpoint = max(
-                self.checkpoint, weights * (3 if run.config.schedule.optimizer == "adamw" else 2)
-            )
+            self.checkpoint = max(self.checkpoint, weights * (3 if run.config.schedule.optimizer == "adamw" else 2))
 
     def bytes(self) -> dict[str, int]:
         parts = {
