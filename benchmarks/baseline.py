@@ -32,9 +32,7 @@ class TwoViews(Dataset[Tensor]):
         self.paths = paths
         self.transform = transforms.Compose(
             [
-                transforms.Resize(
-                    round(backbone.image_size * 256 / 224), transforms.InterpolationMode.BICUBIC
-                ),
+                transforms.Resize(round(backbone.image_size * 256 / 224), transforms.InterpolationMode.BICUBIC),
                 transforms.RandomCrop(backbone.image_size),
                 transforms.RandomHorizontalFlip(),
                 transforms.ToTensor(),

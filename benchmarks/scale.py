@@ -71,14 +71,10 @@ def on_features(name: str) -> None:
     if name == "refine":
         method = Refine(Refine.Config(), Task("gcd", 500, 1000, 384), torch.nn.Identity(), None)
         method.fit(features, labels)
-        print(
-            f"accuracy {cluster_accuracy(truth[labels < 0].numpy(), method.pile_predictions()[0].numpy()):.3f}"
-        )
+        print(f"accuracy {cluster_accuracy(truth[labels < 0].numpy(), method.pile_predictions()[0].numpy()):.3f}")
     else:  # Brent's search repeats one k-means some 15 times, so its largest shows its memory
         bounds = (1000, 1000) if name == "brent" else (501, 2000)
-        print(
-            ESTIMATORS.load(name)(Problem(features, features, labels, "gcd", *bounds, 0)).classes, "classes"
-        )
+        print(ESTIMATORS.load(name)(Problem(features, features, labels, "gcd", *bounds, 0)).classes, "classes")
 
 
 if __name__ == "__main__":

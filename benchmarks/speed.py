@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -98,9 +99,7 @@ class Bench:
         return (trainer.step(batch) for _ in count() for batch in trainer.batches(0, generator))
 
     def fresh(self, pictures: Pictures | None = None, bf16: bool = False) -> FreshViews:
-        return FreshViews(
-            pictures or self.space.training.pictures, self.space.backbone, self.space.device, bf16
-        )
+        return FreshViews(pictures or self.space.training.pictures, self.space.backbone, self.space.device, bf16)
 
     def exact(self) -> Timings:
         contenders: dict[str, Iterator[object]] = {}
@@ -142,11 +141,8 @@ class Bench:
             trainer = self.trainer(name, views)
             trainer.begin_epoch(0)
             trainer.step(next(trainer.batches(0, torch.Generator())))
-            saves = (
-                save_checkpoint(scratch / "checkpoint", trainer.method, trainer.optimizer, None)
-                for _ in count()
-            )
-            timings |= self.alternate({f"checkpoint {name}": (None for _ in saves)})
+            save = partial(save_checkpoint, scratch / "checkpoint", trainer.method, trainer.optimizer, None)
+            timings[f"checkpoint {name}"] = statistics.median(self.seconds(save) for _ in range(5))
         return timings
 
 
@@ -154,11 +150,7 @@ def whole_run(timings: Timings, way: str, labelled: int, images: int, batch: int
     """The seconds of pretraining and 100 epochs of ours-akt, summed from timed stages."""
     stages = [("pretrain", PRETRAIN_EPOCHS, labelled), ("akt", EPOCHS, images)]
     return sum(
-        epochs
-        * (
-            max(1, rows // batch) * timings[f"{way} {name}"]
-            + (way == "stored") * timings[f"checkpoint {name}"]
-        )
+        epochs * (max(1, rows // batch) * timings[f"{way} {name}"] + (way == "stored") * timings[f"checkpoint {name}"])
         for name, epochs, rows in stages
     )
 
@@ -203,9 +195,7 @@ def check_sum(space: Workspace, timings: Timings, options: argparse.Namespace, s
     seconds, memory, _ = measure(
         *command, "--set", f"batch_size={options.batch}", "--set", f"pretrain_batch_size={options.batch}"
     )
-    summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(
-        timings, "stored", 32, 128, options.batch
-    )
+    summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(timings, "stored", 32, 128, options.batch)
     memory = max(memory, measure(*command, "--epochs", "10")[1])
     return [
         f"A real run on 128 images took {seconds:.0f} s, start-up included; its stages sum to {summed:.0f} s.",
@@ -216,9 +206,7 @@ def check_sum(space: Workspace, timings: Timings, options: argparse.Namespace, s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="birds100", help="a folder of class folders with photos")
-    parser.add_argument(
-        "--backbone", default="vitb16-supervised", help="any ViT-B/16; weights do not affect the time"
-    )
+    parser.add_argument("--backbone", default="vitb16-supervised", help="any ViT-B/16; weights do not affect the time")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--rounds", type=int, default=2)
@@ -230,9 +218,7 @@ def main() -> None:
         run = RunOptions(preset="paper", backbone=options.backbone, device=options.device)
         space = Workspace(options.data, run, {}, "gcd")
         bench = Bench(space, options.batch, options.rounds)
-        timings = bench.exact() | bench.stored(
-            max(32, 4 * options.batch * (options.device != "cpu")), Path(scratch)
-        )
+        timings = bench.exact() | bench.stored(max(32, 4 * options.batch * (options.device != "cpu")), Path(scratch))
         notes = check_sum(space, timings, options, Path(scratch)) if options.check_sum else []
 
     sizes = len(space.split.labelled), len(space.labels), options.batch

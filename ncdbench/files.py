@@ -20,9 +20,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def data_root(root: str | Path | None = None) -> Path:
-    return Path(
-        root or os.environ.get("NCDBENCH_DATA") or platformdirs.user_data_dir("ncdbench")
-    ).expanduser()
+    return Path(root or os.environ.get("NCDBENCH_DATA") or platformdirs.user_data_dir("ncdbench")).expanduser()
 
 
 def cache_root() -> Path:

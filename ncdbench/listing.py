@@ -22,6 +22,4 @@ def list_names(kind: str | None = None) -> list[dict[str, Any]]:
     """Objects with a `kind`, a `name` and a `description`, for one of `KINDS` or for all."""
     if kind is not None and kind.lower() not in KINDS:
         raise unknown("list", kind, KINDS)
-    return [
-        {"kind": each, **entry} for each in ([kind.lower()] if kind else KINDS) for entry in KINDS[each]()
-    ]
+    return [{"kind": each, **entry} for each in ([kind.lower()] if kind else KINDS) for entry in KINDS[each]()]

@@ -30,9 +30,7 @@ class Registry:
         try:
             return entry.load()
         except (ImportError, AttributeError) as error:
-            raise UserError(
-                f"The {self.kind} '{name}' could not be imported from {entry.value}: {error}"
-            ) from error
+            raise UserError(f"The {self.kind} '{name}' could not be imported from {entry.value}: {error}") from error
 
     def listing(self) -> list[dict[str, Any]]:
         return [

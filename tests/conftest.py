@@ -50,9 +50,7 @@ def vit_file(make_vit, tmp_path_factory):
 @pytest.fixture(scope="session")
 def paint():
     """Fills folders with noisy pictures, each folder in a colour of its own. `noise=1` leaves only noise."""
-    corners = np.array(
-        [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1], [0, 0, 0]]
-    )
+    corners = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1], [1, 0, 1], [1, 1, 1], [0, 0, 0]])
 
     def fill(root, counts, *, noise=0.3, seed=0, size=20):
         random = np.random.default_rng(seed)

@@ -53,9 +53,7 @@ class Case:
     def check(self, name, value):
         expected = self.outputs[name]
         assert value.item() == pytest.approx(expected["value"], rel=self.tolerance), name
-        gradients = torch.autograd.grad(
-            value, list(self.arrays.values()), retain_graph=True, allow_unused=True
-        )
+        gradients = torch.autograd.grad(value, list(self.arrays.values()), retain_graph=True, allow_unused=True)
         for array, gradient in zip(self.arrays, gradients, strict=True):
             norm = 0 if gradient is None else gradient.norm().item()
             assert norm == pytest.approx(expected["grad_norm"].get(array, 0), rel=self.tolerance), (
@@ -113,9 +111,7 @@ def test_ncd_losses(dtype):
 
     swapped, swapped_over = each_head.mean(), uno_loss(over, case.labels, known, large_views=LARGE).mean()
     inter, intra = inter_class(shown, free), intra_class(shown[..., :known]) + intra_class(free[..., known:])
-    distill = relation_distillation(
-        free[:LARGE], case.arrays["teacher_known_logits"][:LARGE, None, case.free]
-    )
+    distill = relation_distillation(free[:LARGE], case.arrays["teacher_known_logits"][:LARGE, None, case.free])
     values = {
         "uno_swapped": swapped,
         "uno_swapped_over": swapped_over,
@@ -138,9 +134,7 @@ def test_ncd_methods_give_the_totals(name, dtype):
     known, novel = (case.arrays[array].shape[-1] for array in ("known_logits", "novel_logits"))
     own = {"teacher": "teacher_known_logits"} if name == "crkd" else {"over": "over_logits"}
     task, context = Task("ncd", known, known + novel, 1), Context("paper", "ncd", True, "cifar100-50")
-    case.check(
-        f"{name}_total", total(name, case, task, context, head="known_logits", novel="novel_logits", **own)
-    )
+    case.check(f"{name}_total", total(name, case, task, context, head="known_logits", novel="novel_logits", **own))
 
 
 def test_gcd_losses_and_simgcds_total(dtype):

@@ -1,5 +1,6 @@
 """The command line. Each command loads its library only when it runs, so `--help` stays quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -19,9 +20,7 @@ from ncdbench.cli import (
 )
 from ncdbench.errors import TrainingError, UserError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("make-splits")(make_splits.make_splits)
 app.command("pretrain")(pretrain.pretrain)
 app.command("discover")(discover.discover)
@@ -41,9 +40,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Find new classes in images, given labels for other classes.
 
@@ -55,6 +52,8 @@ def overview(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the terminal's locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="ncdbench")
     except (UserError, TrainingError, OSError) as error:

@@ -13,9 +13,7 @@ def discover(
     method: Annotated[str, Option(help="See `list methods`.")] = "refine",
     k: Annotated[
         str | None,
-        Option(
-            "--k", metavar="N|auto", help="All classes, known and novel. [default: the true count, else auto]"
-        ),
+        Option("--k", metavar="N|auto", help="All classes, known and novel. [default: the true count, else auto]"),
     ] = None,
     estimator: Estimator = None,
     export: Annotated[

@@ -27,9 +27,7 @@ def estimate_k(
     Example:
       ncdbench estimate-k --data cub --estimator brent --max-k 400
     """
-    record = ncdbench.estimate_k(
-        data, estimator=estimator, features=features, min_k=min_k, max_k=max_k, **options
-    )
+    record = ncdbench.estimate_k(data, estimator=estimator, features=features, min_k=min_k, max_k=max_k, **options)
     spread = f" (range {record['low']} to {record['high']})" if record["low"] else ""
     lines = [
         f"{record['classes']} classes{spread}, {record['novel']} of them novel",

@@ -12,12 +12,8 @@ def inspect(
         Path | None,
         typer.Option(metavar="DIR", help="The folder for the page and its figures. Default: inside RUN."),
     ] = None,
-    root: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder that holds the data sets.")
-    ] = None,
-    device: Annotated[
-        str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to run the model.")
-    ] = "auto",
+    root: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that holds the data sets.")] = None,
+    device: Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to run the model.")] = "auto",
 ) -> None:
     """Write one page that shows a run's clusters and figures, and print its path.
 

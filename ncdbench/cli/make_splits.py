@@ -17,12 +17,8 @@ def make_splits(
     imbalance: Annotated[
         float | None, Option(metavar="RATIO", help="Thin the pile's classes from full size down to 1/RATIO.")
     ] = None,
-    seed: Annotated[
-        int | None, Option(metavar="N", help="Seed of the draw. [default: 0, the papers']")
-    ] = None,
-    root: Annotated[
-        Path | None, Option(metavar="DIR", help="Where data sets are. [env: NCDBENCH_DATA]")
-    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Seed of the draw. [default: 0, the papers']")] = None,
+    root: Annotated[Path | None, Option(metavar="DIR", help="Where data sets are. [env: NCDBENCH_DATA]")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the split files.")] = Path("splits"),
     no_download: Annotated[bool, Option("--no-download", help="Use only what is on this machine.")] = False,
     by_similarity: Annotated[

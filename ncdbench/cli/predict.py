@@ -25,7 +25,5 @@ def predict(
     """
     from ncdbench.files import csv_text
 
-    table = ncdbench.predict(
-        run, images, out=out, device=device, backbone=backbone, skip_unreadable=skip_unreadable
-    )
+    table = ncdbench.predict(run, images, out=out, device=device, backbone=backbone, skip_unreadable=skip_unreadable)
     print(f"Predictions for {len(table)} images: {out}\n" if out else csv_text(table), end="")

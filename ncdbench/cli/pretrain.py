@@ -9,9 +9,7 @@ from ncdbench.cli.run_options import AsJson, Data, print_record, with_run_option
 @with_run_options
 def pretrain(
     data: Data,
-    method: Annotated[
-        str | None, Option(help="Whose pretraining to run. [default: uno; ours-akt in GCD]")
-    ] = None,
+    method: Annotated[str | None, Option(help="Whose pretraining to run. [default: uno; ours-akt in GCD]")] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:

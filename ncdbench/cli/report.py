@@ -14,15 +14,11 @@ def report(
     ] = None,
     format: Annotated[
         str | None,
-        typer.Option(
-            "--format", metavar="table|md|csv|latex|html", help="Default: table, or by the suffix of --out."
-        ),
+        typer.Option("--format", metavar="table|md|csv|latex|html", help="Default: table, or by the suffix of --out."),
     ] = None,
     out: Annotated[
         str | None,
-        typer.Option(
-            metavar="PATH", help="Write to this file, with the parameter studies' figures beside it."
-        ),
+        typer.Option(metavar="PATH", help="Write to this file, with the parameter studies' figures beside it."),
     ] = None,
     published: Annotated[
         bool, typer.Option("--published", help="Add the papers' figures, in rows of their own.")

@@ -10,35 +10,25 @@ from typer import Option
 
 from ncdbench.runs.options import parse_set
 
-Data = Annotated[
-    str, Option("--data", help="A benchmark's name, a split file, a folder of images or a CSV manifest.")
-]
+Data = Annotated[str, Option("--data", help="A benchmark's name, a split file, a folder of images or a CSV manifest.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
-SkipUnreadable = Annotated[
-    bool, Option("--skip-unreadable", help="Go on without images that cannot be read.")
-]
+SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without images that cannot be read.")]
 Estimator = Annotated[
     str | None, Option(help="How to estimate the class count. [default: merge; brent in preset paper]")
 ]
 
 
 def _shared(
-    setting: Annotated[
-        str | None, Option(metavar="ncd|gcd", help="[default: the method's published one]")
-    ] = None,
+    setting: Annotated[str | None, Option(metavar="ncd|gcd", help="[default: the method's published one]")] = None,
     known: Annotated[
         str | None, Option(metavar="N|FILE", help="How many classes are known, or a list of them.")
     ] = None,
-    labelled_fraction: Annotated[
-        float | None, Option(help="The share of known-class images with a label.")
-    ] = None,
+    labelled_fraction: Annotated[float | None, Option(help="The share of known-class images with a label.")] = None,
     imbalance: Annotated[
         float | None, Option(help="Give the pile a long tail with this largest-to-smallest ratio.")
     ] = None,
-    validate: Annotated[
-        bool, Option("--validate", help="Let half the known classes play novel, for tuning.")
-    ] = False,
+    validate: Annotated[bool, Option("--validate", help="Let half the known classes play novel, for tuning.")] = False,
     preset: Annotated[
         str | None, Option(metavar="paper|quick", help="[default: paper for the papers' data, else quick]")
     ] = None,
@@ -57,9 +47,7 @@ def _shared(
     set: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="Change a config field. May be repeated.")
     ] = None,
-    root: Annotated[
-        Path | None, Option(help="The folder of the data sets. [default: $NCDBENCH_DATA]")
-    ] = None,
+    root: Annotated[Path | None, Option(help="The folder of the data sets. [default: $NCDBENCH_DATA]")] = None,
     download: Annotated[bool, Option(help="Fetch a missing data set.")] = True,
     skip_unreadable: SkipUnreadable = False,
     out: Annotated[Path, Option(help="The folder for runs.")] = Path("runs"),

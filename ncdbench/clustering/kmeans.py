@@ -31,18 +31,14 @@ def cluster_means(points: Tensor, assignment: Tensor, clusters: int) -> Tensor:
     return sums / assignment.bincount(minlength=clusters).clamp(min=1)[:, None]
 
 
-def plus_plus(
-    points: Tensor, given: Tensor, clusters: int, generator: torch.Generator, trials: int = 1
-) -> Tensor:
+def plus_plus(points: Tensor, given: Tensor, clusters: int, generator: torch.Generator, trials: int = 1) -> Tensor:
     """Adds k-means++ centres from `points` to the `given` ones, each the best of `trials` draws."""
     distance = nearest(points, given)[0] if len(given) else points.new_full((len(points),), 1e9)
     lengths = points.square().sum(1)
     picks = []
     for draws in torch.rand(clusters - len(given), trials, generator=generator):
         total = distance.cpu().double().cumsum(0)
-        drawn = (
-            torch.searchsorted(total, draws.double() * total[-1]).clamp(max=len(points) - 1).to(points.device)
-        )
+        drawn = torch.searchsorted(total, draws.double() * total[-1]).clamp(max=len(points) - 1).to(points.device)
         after = distance.minimum((lengths + lengths[drawn, None] - 2 * points[drawn] @ points.T).clamp(min=0))
         best = int(after.sum(1).argmin())
         picks.append(int(drawn[best]))
@@ -50,9 +46,7 @@ def plus_plus(
     return torch.cat([given, points[picks]])
 
 
-def lloyd(
-    points: Tensor, labels: Tensor, centres: Tensor, first_open: int = 0, iterations: int = 200
-) -> Clustering:
+def lloyd(points: Tensor, labels: Tensor, centres: Tensor, first_open: int = 0, iterations: int = 200) -> Clustering:
     """Free points join the nearest centre from `first_open` on, and centres average free and labelled points."""
     free = labels < 0
     free_points, assignment = points[free], labels.clone()

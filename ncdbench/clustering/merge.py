@@ -30,7 +30,7 @@ def merge(problem: Problem) -> Estimate:
     labels, points = problem.labels[rows], _label_free_space(problem.averaged[rows])
     counts = np.arange(problem.min_k, problem.max_k + 1)
     kept = torch.ones_like(labels, dtype=torch.bool)
-    curves = []
+    curves: list[np.ndarray] = []
     with progress("Merging clusters", ROUNDS) as advance:
         for _ in range(ROUNDS):
             some, shown = points[kept], labels[kept]
@@ -50,11 +50,7 @@ def merge(problem: Problem) -> Estimate:
 
     def count_at(curve: np.ndarray, owned: float) -> int:
         """Counting the cuts below the target is steadier than finding one crossing of a jagged curve."""
-        return int(
-            counts[
-                min(len(counts) - 1, round(((curve < owned - 0.5).sum() + (curve < owned + 0.5).sum()) / 2))
-            ]
-        )
+        return int(counts[min(len(counts) - 1, round(((curve < owned - 0.5).sum() + (curve < owned + 0.5).sum()) / 2))])
 
     mean = np.mean(curves[1:] or curves, axis=0)
     doubt = math.sqrt(problem.known) / 2
@@ -88,9 +84,7 @@ def labelled_share(points: Tensor, labels: Tensor) -> float:
     around = labels[nearest_neighbours(points[shown], points, 20)[1]]
     near, far = around[:, 1:4], around[:, 4:]
     weights = 1e-3 + (far == own).sum(1) / (far >= 0).sum(1).clamp(min=1)
-    same, labelled = (
-        float(weights @ hits.float().mean(1) / weights.sum()) for hits in (near == own, near >= 0)
-    )
+    same, labelled = (float(weights @ hits.float().mean(1) / weights.sum()) for hits in (near == own, near >= 0))
     classmates = 1 - (labelled - same) / overall
     if not (classmates > 0 and same > 0):  # no evidence: half-way, as a ratio, between the two extremes
         return math.sqrt(overall)

@@ -58,9 +58,7 @@ def ward(points: Tensor, sizes: Tensor | None = None, apart: int = 0) -> Tree:
     return Tree(len(points), kept[order].numpy(), absorbed[order].numpy(), paid[order].numpy())
 
 
-def _cheapest(
-    centres: Tensor, sizes: Tensor, asking: Tensor, alive: Tensor, apart: int
-) -> tuple[Tensor, Tensor]:
+def _cheapest(centres: Tensor, sizes: Tensor, asking: Tensor, alive: Tensor, apart: int) -> tuple[Tensor, Tensor]:
     others, inverse = centres[alive], 1 / sizes[alive]
     lengths = others.square().sum(1)
     found = []
@@ -70,9 +68,7 @@ def _cheapest(
         costs[torch.arange(len(places)), places] = torch.inf
         costs[places < apart, :apart] = torch.inf
         found.append(costs.min(1))
-    return torch.cat([part.values for part in found]).clamp(min=0), alive[
-        torch.cat([part.indices for part in found])
-    ]
+    return torch.cat([part.values for part in found]).clamp(min=0), alive[torch.cat([part.indices for part in found])]
 
 
 def ward_centres(points: Tensor, labels: Tensor, clusters: int, first_open: int, most_points: int) -> Tensor:

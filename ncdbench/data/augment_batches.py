@@ -45,9 +45,7 @@ def crop_and_flip(pixels: Tensor, draws: Tensor, *, small: bool) -> Tensor:
     zero = torch.zeros_like(x)
     affine = torch.stack([torch.where(flip < 0.5, -width, width), zero, x, zero, height, y], 1).view(-1, 2, 3)
     out = round(side * 18 / 32) if small else side
-    return F.grid_sample(
-        pixels, F.affine_grid(affine, [len(pixels), 3, out, out], False), align_corners=False
-    )
+    return F.grid_sample(pixels, F.affine_grid(affine, [len(pixels), 3, out, out], False), align_corners=False)
 
 
 def colour_jitter(pixels: Tensor, amounts: Tensor) -> Tensor:

@@ -10,9 +10,7 @@ RECIPE = "shorter side to 256/224, bicubic; random crop; flip; 1"
 CENTRE = 0
 
 
-def crops(
-    open_image: Callable[[int], Image.Image], fingerprint: int, views: Sequence[int], size: int
-) -> np.ndarray:
+def crops(open_image: Callable[[int], Image.Image], fingerprint: int, views: Sequence[int], size: int) -> np.ndarray:
     """Views of one image as (view, size, size, 3) bytes. View `CENTRE` is the evaluation crop.
 
     The draw depends on the image's content and the view's number alone, so a view is the same in every run.

@@ -94,9 +94,7 @@ def _from_annotations(folder: Path, root: Path) -> list[Record]:
     if not (folder / "cars_test").is_dir():
         raise UserError(f"{folder} has cars_train/ but no cars_test/. Put the test images beside it.")
     if not all(1 <= number <= len(classes) for _, number in train + test):
-        raise UserError(
-            f"The annotations in {folder} do not number the classes 1 to {len(classes)}; see {WHERE}."
-        )
+        raise UserError(f"The annotations in {folder} do not number the classes 1 to {len(classes)}; see {WHERE}.")
     records = []
     for is_test, part, rows in ((False, "cars_train", train), (True, "cars_test", test)):
         prefix = undoubled(folder / part).relative_to(folder).as_posix()
@@ -120,6 +118,4 @@ def _mat_records(path: Path) -> list[tuple[str, int]]:
 def _csv_records(path: Path) -> list[tuple[str, int]]:
     """Rows are file,x1,y1,x2,y2,class. A header and rows without a class are not records."""
     rows = (cells for _, cells in csv_rows(read_text(path), ",", path))
-    return [
-        (row[0], int(row[5])) for row in rows if len(row) > 5 and is_picture(row[0]) and row[5].isdecimal()
-    ]
+    return [(row[0], int(row[5])) for row in rows if len(row) > 5 and is_picture(row[0]) and row[5].isdecimal()]

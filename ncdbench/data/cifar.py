@@ -72,9 +72,7 @@ def _read(layout: Layout, request: Request) -> Table:
         train = folder / "train"
         return train.is_dir() and (undoubled(train) / layout.telltale_class).is_dir()
 
-    if not find(request.root, "cifar", has_batches) and (
-        copy := find(request.root, "cifar", has_class_folders)
-    ):
+    if not find(request.root, "cifar", has_batches) and (copy := find(request.root, "cifar", has_class_folders)):
         return _from_class_folders(copy)
     folder = find_or_fetch(request, layout.name, "cifar", has_batches, [ARCHIVES[layout.name]])
     try:

@@ -23,9 +23,7 @@ def read(request: Request) -> Table:
         labels = np.array([position[class_ids[image_id]] for image_id in images], int)
         is_test = np.array([is_train[image_id] == "0" for image_id in images], bool)
     except KeyError as error:
-        raise UserError(
-            f"The lists in {folder} disagree: one lacks the id {error}. Fetch it again."
-        ) from error
+        raise UserError(f"The lists in {folder} disagree: one lacks the id {error}. Fetch it again.") from error
     names = [f"images/{name}" for name in images.values()]
     return Table(FileImages(folder, names), list(classes.values()), labels, is_test)
 

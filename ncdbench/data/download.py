@@ -59,8 +59,7 @@ def require(archives: Sequence[Archive], home: Path, request: Request) -> None:
     by_hand = f"download {' and '.join(archive.url for archive in missing)} into {home}"
     if missing and not request.download:
         raise UserError(
-            f"{home.name} is not under {request.root}, and downloads are off. "
-            f"Point --root at it, or {by_hand}."
+            f"{home.name} is not under {request.root}, and downloads are off. Point --root at it, or {by_hand}."
         )
     if size > ASK_ABOVE_BYTES and os.environ.get(CONSENT) != "1":
         question = f"Download {size / 1e9:.0f} GB of {home.name} to {home}?"

@@ -36,11 +36,7 @@ def read(request: Request) -> Table:
             "class folders, as torchvision.datasets.ImageNet(root, split='val') does."
         )
     table = class_folders(folder, folder / "train", validation, only=wanted)
-    train, test = (
-        np.bincount(table.labels[table.is_test == t], minlength=len(table.classes)) for t in (0, 1)
-    )
-    if odd := [
-        table.classes[index] for index in np.flatnonzero((train < FEWEST_TRAIN) | (test != VALIDATION))
-    ]:
+    train, test = (np.bincount(table.labels[table.is_test == t], minlength=len(table.classes)) for t in (0, 1))
+    if odd := [table.classes[index] for index in np.flatnonzero((train < FEWEST_TRAIN) | (test != VALIDATION))]:
         warn(f"This is not all of ImageNet, so figures will not compare with the papers'. See {some(odd)}.")
     return table

@@ -27,16 +27,12 @@ def read_manifest(path: Path) -> Table:
     label_of: dict[str, str] = {}
     for line, image, label in _rows(path):
         if not image:
-            raise UserError(
-                f"{path}, line {line}: the label '{label}' has no image. Fill it in or delete the row."
-            )
+            raise UserError(f"{path}, line {line}: the label '{label}' has no image. Fill it in or delete the row.")
         if "\n" in image + label:
             raise UserError(f"{path}, line {line}: a cell spans several lines. Look for a quote left open.")
         name = posixpath.normpath(image.replace("\\", "/")).removeprefix(f"{folder.as_posix()}/")
         if not is_picture(name) and not os.path.isfile(folder / name):  # noqa: PTH113 (any text is safe here)
-            raise UserError(
-                f"{path}, line {line}: '{image[:80]}' is no picture file. Correct or delete the row."
-            )
+            raise UserError(f"{path}, line {line}: '{image[:80]}' is no picture file. Correct or delete the row.")
         if label_of.setdefault(name, label) != label:
             raise UserError(
                 f"{path}, line {line}: {name} is listed twice, with the labels '{label_of[name]}' and "
@@ -94,6 +90,4 @@ def _warn_of_twins(classes: list[str], path: Path) -> None:
     for name in classes:
         spellings[name.casefold()].append(name)
     if twins := [" / ".join(names) for names in spellings.values() if len(names) > 1]:
-        warn(
-            f"{path} has labels that differ only in letter case, and they count as two classes: {some(twins)}"
-        )
+        warn(f"{path} has labels that differ only in letter case, and they count as two classes: {some(twins)}")

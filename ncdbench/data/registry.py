@@ -39,14 +39,10 @@ BENCHMARKS = {
     "herbarium19": Benchmark("herbarium:read", "Herbarium 2019, 341 known and 342 novel species, uneven"),
     "imagenet100": Benchmark("imagenet:read", "ImageNet, 50 known and 50 novel classes; fetched by hand"),
     "imagenet1k": Benchmark("imagenet:read", "ImageNet, 500 known and 500 novel classes; fetched by hand"),
-    "inat21-fine": Benchmark(
-        "inat21:read", "iNaturalist 2021, 220 species, half of each super-category known"
-    ),
+    "inat21-fine": Benchmark("inat21:read", "iNaturalist 2021, 220 species, half of each super-category known"),
     "inat21-easy": Benchmark("inat21:read", "iNaturalist 2021, 5 novel super-categories near the 6 known"),
     "inat21-medium": Benchmark("inat21:read", "iNaturalist 2021, between easy and hard"),
-    "inat21-hard": Benchmark(
-        "inat21:read", "iNaturalist 2021, 5 novel super-categories far from the 6 known"
-    ),
+    "inat21-hard": Benchmark("inat21:read", "iNaturalist 2021, 5 novel super-categories far from the 6 known"),
 }
 
 

@@ -18,9 +18,7 @@ class Scorer:
     pile_places: np.ndarray
     test_places: np.ndarray
 
-    def metrics(
-        self, pile: np.ndarray, test: np.ndarray | None, sides: dict[str, np.ndarray]
-    ) -> dict[str, float]:
+    def metrics(self, pile: np.ndarray, test: np.ndarray | None, sides: dict[str, np.ndarray]) -> dict[str, float]:
         """`sides` are the pile's clusters by heads that do not predict."""
         if self.split.truth is None:
             return {}

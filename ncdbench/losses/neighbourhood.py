@@ -17,9 +17,7 @@ def labelled_contrast(
 ) -> Tensor:
     """The target is uniform on the second view and the queue's images of the same class."""
     positive = torch.cat([torch.ones_like(labels[:, None]), labels[:, None] == queue_labels], dim=1)
-    return mean(
-        cross_entropy(positive / positive.sum(1, keepdim=True), _scores(features, queue) / temperature)
-    )
+    return mean(cross_entropy(positive / positive.sum(1, keepdim=True), _scores(features, queue) / temperature))
 
 
 def neighbour_contrast(

@@ -30,9 +30,7 @@ def class_transitions(labelled: Side, unlabelled: Side, reading: Reading, tau: f
     return normalised(known_to_novel @ novel_to_known), normalised(novel_to_known @ known_to_novel)
 
 
-def class_cycle(
-    labelled: Side, unlabelled: Side, reading: Reading = "probabilities", tau: float = TAU
-) -> Tensor:
+def class_cycle(labelled: Side, unlabelled: Side, reading: Reading = "probabilities", tau: float = TAU) -> Tensor:
     """How often a round trip ends in the class where it began (equations 2 to 6). Training maximises it."""
     if not labelled[0].numel() or not unlabelled[0].numel():
         return labelled[0].new_zeros(())
@@ -42,9 +40,7 @@ def class_cycle(
 
 def instance_consistency(labelled: Side, unlabelled: Side, tau: float = TAU) -> Tensor:
     """How far the known and the novel head disagree on which images are alike (equations 7 to 14)."""
-    across = mean(
-        two_way_kl(*[rows @ columns.mT / tau for rows, columns in zip(labelled, unlabelled, strict=True)])
-    )
+    across = mean(two_way_kl(*[rows @ columns.mT / tau for rows, columns in zip(labelled, unlabelled, strict=True)]))
     return across + (_within(labelled, tau) + _within(unlabelled, tau)) / 2
 
 

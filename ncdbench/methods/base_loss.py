@@ -43,9 +43,7 @@ class BaseLoss:
         else:
             unsupervised = {"entropy": self.entropy_weight * mean_entropy(free[..., first:], self.tau)}
         if self.unsupervised == "self-distill":
-            unsupervised["distill"] = self_distillation(
-                free, self.teacher_temperature(batch.progress), self.tau, first
-            )
+            unsupervised["distill"] = self_distillation(free, self.teacher_temperature(batch.progress), self.tau, first)
         elif self.unsupervised == "pairwise":
             unsupervised["pair"] = nearest_pair_loss(logits / self.tau, features, batch, first)
         supervised = self.supervised_weight * supervised_ce(logits[:, batch.labelled], batch.labels, self.tau)
@@ -60,7 +58,5 @@ def nearest_pair_loss(scores: Tensor, features: Tensor, batch: Batch, first_open
     if batch.labels.shape[0] == scores.shape[1]:
         return torch.zeros_like(scores[0, 0, 0])
     if first_open:
-        return partner_agreement(
-            scores[:, rows].softmax(-1)[..., first_open:], nearest_others(features[0, rows])
-        )
+        return partner_agreement(scores[:, rows].softmax(-1)[..., first_open:], nearest_others(features[0, rows]))
     return partner_agreement(scores.softmax(-1), nearest_others(features[0])[rows])

@@ -95,6 +95,4 @@ class Comex(Uno):
 
     def _each_head(self, inputs: Tensor) -> Tensor:
         features = self.encoder(inputs)[None]
-        return (self.logits(features) + self.labelled_expert(features) + self.experts[0](features))[
-            0
-        ] / self.config.tau
+        return (self.logits(features) + self.labelled_expert(features) + self.experts[0](features))[0] / self.config.tau

@@ -30,9 +30,7 @@ def find_concepts(
     if not linked.any():
         return concepts
     network = Infomap(two_level=True, directed=True, silent=True, seed=seed + 1)
-    network.add_links(
-        list(zip(rows[linked].tolist(), others[linked].tolist(), weights[linked].tolist(), strict=True))
-    )
+    network.add_links(list(zip(rows[linked].tolist(), others[linked].tolist(), weights[linked].tolist(), strict=True)))
     network.run()
     modules = network.get_modules()
     concepts[list(modules)] = torch.tensor(list(modules.values()))
@@ -76,32 +74,22 @@ class Dccl(Gcd):
 
     def extra_rows(self, generator: torch.Generator) -> Tensor:
         rows, count = [super().extra_rows(generator)], self.config.images_per_concept
-        for concept in torch.randperm(len(self.members), generator=generator)[
-            : self.config.concepts_per_batch
-        ]:
+        for concept in torch.randperm(len(self.members), generator=generator)[: self.config.concepts_per_batch]:
             members = self.members[concept]
             rows.append(
-                members[
-                    torch.multinomial(
-                        torch.ones(len(members)), count, len(members) < count, generator=generator
-                    )
-                ]
+                members[torch.multinomial(torch.ones(len(members)), count, len(members) < count, generator=generator)]
             )
         return torch.cat(rows)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         config = self.config
-        ordinary = (
-            len(batch.rows) - min(len(self.members), config.concepts_per_batch) * config.images_per_concept
-        )
+        ordinary = len(batch.rows) - min(len(self.members), config.concepts_per_batch) * config.images_per_concept
         features = batch.encode(self.encoder, large_only=True)
         terms = config.contrastive_terms(self.projector(features[:, :ordinary]), batch)
         points, concepts = unit(features[0, ordinary:]), self.concepts[batch.rows[ordinary:]]
         rise = min(1.0, batch.progress / config.ramp_share) if config.ramp_share else 1.0
         weight = config.concept_weight * (0.1 + 0.9 * rise)
-        terms["concepts"] = weight * supervised_ce(
-            points @ self.memory.T, concepts, config.concept_temperature
-        )
+        terms["concepts"] = weight * supervised_ce(points @ self.memory.T, concepts, config.concept_temperature)
         # Rows come concept by concept, so each turn moves every concept by one of its images.
         memory, moved = self.memory.clone(), concepts[:: config.images_per_concept]
         for turn in range(config.images_per_concept):

@@ -39,9 +39,7 @@ class Dtc(Method):
 
     def log_assignment(self, features: Tensor) -> Tensor:
         points = self.bottleneck(features)
-        squared = (
-            points.square().sum(-1, keepdim=True) - 2 * points @ self.centres.T + self.centres.square().sum(1)
-        )
+        squared = points.square().sum(-1, keepdim=True) - 2 * points @ self.centres.T + self.centres.square().sum(1)
         return (-squared.clamp(min=0).log1p()).log_softmax(-1)
 
     def start(self, data: TrainingSet) -> None:
@@ -50,9 +48,7 @@ class Dtc(Method):
         axes = torch.linalg.eigh(pile.T.cov(correction=0).cpu())[1].T.flip(0)[: self.bottleneck.out_features]
         self.bottleneck.weight.copy_(axes)
         self.bottleneck.bias.copy_(-self.bottleneck.weight @ pile.mean(0))
-        self.centres.copy_(
-            kmeans(self.bottleneck(pile), len(self.centres), starts=20, seed=self.task.seed).centres
-        )
+        self.centres.copy_(kmeans(self.bottleneck(pile), len(self.centres), starts=20, seed=self.task.seed).centres)
         self._update_targets(features, data)
 
     def _update_targets(self, features: Tensor, data: TrainingSet) -> None:

@@ -46,6 +46,4 @@ class Gcd(SemiKMeans):
         self.projector = projector(task.width, config.hidden)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        return self.config.contrastive_terms(
-            self.projector(batch.encode(self.encoder, large_only=True)), batch
-        )
+        return self.config.contrastive_terms(self.projector(batch.encode(self.encoder, large_only=True)), batch)

@@ -26,9 +26,7 @@ class Iic(Uno):
     def added_terms(self, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
         config, known = self.config, self.task.known
         labelled, unlabelled = logits[:, :, batch.labelled], logits[:, :, batch.unlabelled]
-        intra = intra_class(labelled[..., :known], config.tau) + intra_class(
-            unlabelled[..., known:], config.tau
-        )
+        intra = intra_class(labelled[..., :known], config.tau) + intra_class(unlabelled[..., known:], config.tau)
         return {
             "inter": config.inter_weight * inter_class(labelled, unlabelled, config.tau),
             "intra": config.intra_weight * intra,

@@ -38,9 +38,7 @@ class OpenCon(Method):
 
     def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.projector = nn.Sequential(
-            nn.Linear(task.width, task.width), nn.ReLU(), nn.Linear(task.width, 128)
-        )
+        self.projector = nn.Sequential(nn.Linear(task.width, task.width), nn.ReLU(), nn.Linear(task.width, 128))
         self.register_buffer("prototypes", unit(torch.randn(task.classes, 128)))
 
     def start(self, data: TrainingSet) -> None:
@@ -78,17 +76,13 @@ class OpenCon(Method):
             return cosines.new_zeros(())
         first = self.task.first_open
         usage = (cosines[:, first:] / self.config.tau).softmax(1).mean(0)
-        prior = torch.where(
-            torch.arange(first, self.task.classes, device=usage.device) < self.task.known, 0.5, 1.0
-        )
+        prior = torch.where(torch.arange(first, self.task.classes, device=usage.device) < self.task.known, 0.5, 1.0)
         return (usage * (usage.clamp(min=1e-30) * prior.sum() / prior).log()).sum()
 
     def _move(self, points: Tensor, classes: Tensor) -> None:
         """The moving average, taken for all of a class's images at once."""
         kept = self.config.momentum ** classes.bincount(minlength=self.task.classes)[:, None]
-        self.prototypes = unit(
-            kept * self.prototypes + (1 - kept) * cluster_means(points, classes, self.task.classes)
-        )
+        self.prototypes = unit(kept * self.prototypes + (1 - kept) * cluster_means(points, classes, self.task.classes))
 
     def scores(self, inputs: Tensor) -> Tensor:
         return unit(self.projector(self.encoder(inputs))) @ self.prototypes.T / self.config.tau

@@ -46,9 +46,7 @@ class Orca(OneHead):
         logits = self.head(features)
         # Adding to the true class's cosine slows the known classes while the model is unsure of the rest.
         eased = logits[0, batch.labelled] + self.margin * F.one_hot(batch.labels, self.task.classes)
-        classmates = partner_agreement(
-            (logits[:, batch.labelled] / tau).softmax(-1), random_classmates(batch.labels)
-        )
+        classmates = partner_agreement((logits[:, batch.labelled] / tau).softmax(-1), random_classmates(batch.labels))
         neighbours = nearest_pair_loss(logits / tau, features, batch, self.task.first_open)
         return {
             "supervised": supervised_ce(eased, batch.labels, tau),

@@ -35,9 +35,7 @@ class OursAkt(OneHead):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        return super().defaults(context) | {
-            "student_start": "pretrained" if context.trained_whole else "backbone"
-        }
+        return super().defaults(context) | {"student_start": "pretrained" if context.trained_whole else "backbone"}
 
     @classmethod
     def pretrains(cls, config: Any, setting: str) -> bool:
@@ -60,9 +58,7 @@ class OursAkt(OneHead):
 
     def start(self, data: TrainingSet) -> None:
         super().start(data)
-        if (
-            self.adapts and self.config.head_start == "kmeans"
-        ):  # the adapter's head starts from the same clusters
+        if self.adapts and self.config.head_start == "kmeans":  # the adapter's head starts from the same clusters
             features, labels = data.unit_features(self.encoder)
             first = self.task.first_open
             clusters = torch.where(labels >= 0, labels, first + self.head(features)[:, first:].argmax(1))
@@ -101,9 +97,7 @@ class OursAkt(OneHead):
     def _negatives(self, features: Tensor, batch: Batch) -> Tensor:
         if not self.config.mixed_negatives:
             return unit(features.flatten(0, 1))
-        return mixed_negatives(
-            features[:, batch.labelled].flatten(0, 1), features[:, batch.unlabelled].flatten(0, 1)
-        )
+        return mixed_negatives(features[:, batch.labelled].flatten(0, 1), features[:, batch.unlabelled].flatten(0, 1))
 
     def side_scores(self, inputs: Tensor) -> dict[str, Tensor]:
         return {"adapter": self.adapter_head(self.adapter(self.teacher(inputs)))} if self.adapts else {}

@@ -26,9 +26,7 @@ class RsPlus(TwoHeads):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        return super().defaults(context) | (
-            {"epochs": 400, "batch_size": 256} if context.paper_resnet else {}
-        )
+        return super().defaults(context) | ({"epochs": 400, "batch_size": 256} if context.paper_resnet else {})
 
     def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained, task.classes)

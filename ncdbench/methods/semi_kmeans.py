@@ -20,6 +20,4 @@ class SemiKMeans(NearestCentre):
         return {"starts": 10} if context.quick else {}
 
     def finish(self, data: TrainingSet) -> None:
-        self.centres = first_clustering(
-            *data.unit_features(self.encoder), self.task, self.config.starts
-        ).centres
+        self.centres = first_clustering(*data.unit_features(self.encoder), self.task, self.config.starts).centres

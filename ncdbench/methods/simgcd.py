@@ -24,9 +24,7 @@ class SimGcd(OneHead):
     def defaults(cls, context: Context) -> dict[str, Any]:
         own = {"teacher_curve": "linear", "teacher_warmup": 0.15, "unsupervised_on": "all"}
         if not context.quick:
-            own["entropy_weight"] = {"cifar100-80": 4.0, "cifar100-50": 4.0, "cub": 2.0}.get(
-                context.data, 1.0
-            )
+            own["entropy_weight"] = {"cifar100-80": 4.0, "cifar100-50": 4.0, "cub": 2.0}.get(context.data, 1.0)
         return super().defaults(context) | contrastive_defaults(context) | own
 
     def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:

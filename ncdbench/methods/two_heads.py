@@ -15,7 +15,7 @@ from ncdbench.training.schedule import ramp
 
 
 class TwoHeads(Method):
-    """Its config has `consistency_weight`, `ramp_share` and `head_start`. In GCD one head serves both kinds of image."""
+    """Its config has `consistency_weight`, `ramp_share` and `head_start`. In GCD there is only one head."""
 
     published_setting = "ncd"
     feature_length: Tensor
@@ -27,9 +27,7 @@ class TwoHeads(Method):
         pretraining = {"pretrain_rotation_epochs": 200, "pretrain_epochs": 100, "pretrain_warmup_epochs": 0}
         return pretraining | {"lr": 0.1, "weight_decay": 1e-4, "warmup_epochs": 0, "milestones": (0.85,)}
 
-    def __init__(
-        self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel, first_outputs: int
-    ) -> None:
+    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel, first_outputs: int) -> None:
         super().__init__(config, task, encoder, pretrained)
         ncd = task.setting == "ncd"
         self.first = nn.Linear(task.width, first_outputs if ncd else task.classes)
@@ -58,9 +56,7 @@ class TwoHeads(Method):
         return {
             "supervised": supervised_ce(first[0, batch.labelled], batch.labels, tau=1),
             "pair": pair_bce(second[:, batch.unlabelled].softmax(-1), same),
-            "consistency": self.config.consistency_weight
-            * ramp(batch.progress, self.config.ramp_share)
-            * consistency,
+            "consistency": self.config.consistency_weight * ramp(batch.progress, self.config.ramp_share) * consistency,
         }
 
     def scores(self, inputs: Tensor) -> Tensor:

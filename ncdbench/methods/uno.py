@@ -44,9 +44,7 @@ class Uno(Method):
         if self.mlp_heads:
             self.novel = ClusterHeads(task.width, task.novel, config.heads, config.hidden)
             if config.overcluster:
-                self.over = ClusterHeads(
-                    task.width, config.overcluster * task.novel, config.heads, config.hidden
-                )
+                self.over = ClusterHeads(task.width, config.overcluster * task.novel, config.heads, config.hidden)
         self.register_buffer("head_losses", torch.zeros(config.heads if self.mlp_heads else 1))
 
     def has_mlp_heads(self) -> bool:
@@ -99,8 +97,4 @@ class Uno(Method):
         return self._each_head(inputs)[self.head_losses.argmin()]
 
     def side_scores(self, inputs: Tensor) -> dict[str, Tensor]:
-        return (
-            {f"head-{head}": scores for head, scores in enumerate(self._each_head(inputs))}
-            if self.mlp_heads
-            else {}
-        )
+        return {f"head-{head}": scores for head, scores in enumerate(self._each_head(inputs))} if self.mlp_heads else {}

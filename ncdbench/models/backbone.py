@@ -71,9 +71,7 @@ def _load(name: str, version: object, size: int | None, architecture: str | None
     if entry and entry.source == "scratch":
         size = size or entry.image_size
         if name == "tiny":
-            return Backbone(
-                name, "random", size, (0.5,) * 3, (0.5,) * 3, "digits", None, networks.tiny_network
-            )
+            return Backbone(name, "random", size, (0.5,) * 3, (0.5,) * 3, "digits", None, networks.tiny_network)
         return Backbone(name, "random", size, mean, std, "cifar", None, networks.cifar_resnet18)
     if entry:
         fetch = weights.from_timm if entry.source == "timm" else weights.from_transformers
@@ -97,9 +95,11 @@ def _digest(network: nn.Module) -> str:
     for key, tensor in sorted(network.state_dict().items()):
         hashed.update(key.encode())
         hashed.update(tensor.contiguous().numpy().tobytes())
-    # The same tensors compute something else with other heads or another activation.
-    layout = [(type(part).__name__, getattr(part, "num_heads", 0)) for part in network.modules()]
-    hashed.update(repr([(kind, heads) for kind, heads in layout if heads or "ELU" in kind]).encode())
+    # The same tensors compute something else with other heads, another epsilon or another activation.
+    for part in network.modules():
+        settings = [getattr(part, name) for name in ("num_heads", "eps") if hasattr(part, name)]
+        if settings or "ELU" in type(part).__name__:
+            hashed.update(repr(settings or type(part).__name__).encode())
     return hashed.hexdigest()
 
 
@@ -121,16 +121,14 @@ def _split(name: str, network: Any, size: int | None) -> Backbone:
     elif isinstance(network, ResNet):
         early = ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3"]
         trunk = nn.Sequential(*[getattr(network, part) for part in early])
-        tail = nn.Sequential(network.layer4, network.global_pool)
+        tail = nn.Sequential(network.get_submodule("layer4"), network.global_pool)
     else:
         note(f"{name} has no fast path: the whole network runs for every view, and its last stage trains.")
         tail = networks.LastStage(network)
     new_tail = partial(copy.deepcopy, copy.deepcopy(tail))
     if trunk is not None:
         trunk.requires_grad_(False)
-    return Backbone(
-        name, digest, size, tuple(config["mean"]), tuple(config["std"]), "crop", trunk, new_tail, fast
-    )
+    return Backbone(name, digest, size, tuple(config["mean"]), tuple(config["std"]), "crop", trunk, new_tail, fast)
 
 
 def _resize(name: str, network: Any, size: int) -> None:

@@ -30,9 +30,7 @@ class ClusterHeads(nn.Module):
 
     def __init__(self, width: int, outputs: int, heads: int, hidden: int, projection: int = 256) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(
-            nn.Linear(width, heads * hidden), nn.BatchNorm1d(heads * hidden), nn.ReLU()
-        )
+        self.hidden = nn.Sequential(nn.Linear(width, heads * hidden), nn.BatchNorm1d(heads * hidden), nn.ReLU())
         bound = 1 / math.sqrt(hidden)  # as nn.Linear starts
         self.weight = nn.Parameter(torch.empty(heads, hidden, projection).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(heads, 1, projection).uniform_(-bound, bound))

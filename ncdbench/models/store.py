@@ -84,9 +84,7 @@ class ViewStore:
                 missing = self.missing(fingerprints, views)
                 if count := int(missing.sum()):
                     self.require_space(missing)
-                    note(
-                        f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}"
-                    )
+                    note(f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}")
                     self._append(iter(compute(missing)), count)
         places = self._places(fingerprints, views)
         if places.size:

@@ -85,9 +85,7 @@ class FreshViews(Views):
         # On a CPU, chunks whose activations stay in the cache are the fastest.
         chunk = max(1, 200_000 // self.backbone.image_size**2) if self.device.type == "cpu" else BLOCK
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-            return torch.cat(
-                [trunk(self.backbone.normalise(part / 255)).float() for part in pixels.split(chunk)]
-            )
+            return torch.cat([trunk(self.backbone.normalise(part / 255)).float() for part in pixels.split(chunk)])
 
     def load(self, rows: Tensor, draws: Tensor) -> np.ndarray:
         numbers = 1 + (draws[:, :, 0].T * 2**24).long()
@@ -106,9 +104,7 @@ class FreshViews(Views):
         """The views that `missing` (image, view) marks, with their keys. Each image is decoded once."""
 
         def load(rows: np.ndarray) -> np.ndarray:
-            return np.concatenate(
-                self._crops(rows.tolist(), [np.flatnonzero(missing[row]).tolist() for row in rows])
-            )
+            return np.concatenate(self._crops(rows.tolist(), [np.flatnonzero(missing[row]).tolist() for row in rows]))
 
         todo = np.flatnonzero(missing.any(1))
         step = max(1, BLOCK // missing.shape[1])
@@ -144,9 +140,7 @@ class StoredViews(Views):
         return [self.store.decode(loaded, self._buffer[: len(loaded)])]
 
     def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
-        return (
-            self.inputs(self.store.read(self._places[block, view].numpy()))[0] for block in rows.split(BLOCK)
-        )
+        return (self.inputs(self.store.read(self._places[block, view].numpy()))[0] for block in rows.split(BLOCK))
 
 
 class PixelViews(Views):
@@ -160,7 +154,7 @@ class PixelViews(Views):
         size = backbone.image_size
         pixels = np.empty((len(pictures.fingerprints), size, size, 3), np.uint8)
         for row in range(len(pixels)):
-            pixels[row] = ImageOps.fit(pictures.open(row, size), (size, size))
+            pixels[row] = np.asarray(ImageOps.fit(pictures.open(row, size), (size, size)))
         self._pixels = torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous().to(device)
 
     def load(self, rows: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,7 @@
 """A vision transformer as a frozen trunk and a trainable last block."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from timm.layers import Attention
@@ -31,7 +33,7 @@ class Trunk(nn.Module):
 
     def __init__(self, vit: VisionTransformer, *, for_class_token: bool) -> None:
         super().__init__()
-        self.vit = vit
+        self.vit: Any = vit
         self.for_class_token = for_class_token
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -48,7 +50,7 @@ class PlainTail(nn.Module):
 
     def __init__(self, vit: VisionTransformer) -> None:
         super().__init__()
-        self.block = vit.blocks[-1]
+        self.block: Any = vit.blocks[-1]
         self.norm, self.fc_norm, self.attn_pool = vit.norm, vit.fc_norm, vit.attn_pool
         self.pooling, self.prefix = vit.global_pool, vit.num_prefix_tokens
         self.pools_prefix = getattr(vit, "pool_include_prefix", False)

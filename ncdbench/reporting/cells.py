@@ -95,9 +95,7 @@ def group(results: dict[Path, Result]) -> tuple[list[Cell], dict[Path, str]]:
         estimator = k.estimator if k.source == "estimated" else None
         key = (
             Conditions(run.setting, str(run.recipe), k.source, estimator),
-            Column(
-                run.data, run.digests.split, run.digests.weights, k.classes if k.source == "given" else None
-            ),
+            Column(run.data, run.digests.split, run.digests.weights, k.classes if k.source == "given" else None),
             Variant(run.method, overrides_key(run.overrides)),
         )
         paths[key].setdefault(run.seed, []).append(path)

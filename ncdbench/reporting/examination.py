@@ -24,8 +24,6 @@ class Examination:
     known_centres: np.ndarray  # known classes x d, in the final space
     truth: np.ndarray | None = None  # n indices into class_names
     class_names: Sequence[str] = ()
-    confusion: np.ndarray | None = (
-        None  # counts, class x cluster, ordered so that matches lie on the diagonal
-    )
+    confusion: np.ndarray | None = None  # counts, class x cluster, ordered so that matches lie on the diagonal
     matrices: dict[str, np.ndarray] = field(default_factory=dict)  # by title; each is drawn as a heat map
     history: pd.DataFrame = field(default_factory=pd.DataFrame)  # epoch, lr, loss and each loss term

@@ -41,9 +41,7 @@ def cards(seen: Examination) -> list[Card]:
     return sorted(made, key=lambda card: (not card.novel, -card.size))
 
 
-def _card(
-    seen: Examination, cluster: int, members: np.ndarray, shown: int, known_centres: np.ndarray
-) -> Card:
+def _card(seen: Examination, cluster: int, members: np.ndarray, shown: int, known_centres: np.ndarray) -> Card:
     features = seen.spaces["final"][members].astype(np.float32)
     centre = _unit(features.mean(0))
     by_doubt = np.argsort(seen.confidence[members], kind="stable")

@@ -46,6 +46,4 @@ def column_labels(columns: Collection[Column], setting: str) -> dict[Column, str
                 length = 6 if len({digest[:6] for digest in digests}) == len(digests) else None
                 details.append(f"{field} {str(getattr(column, field))[:length]}")
         labels[column] = one_line(column.data + (f" ({', '.join(details)})" if details else ""))
-    return dict(
-        sorted(labels.items(), key=lambda item: (rank(item[0].data, DATA[setting]), rank(item[1], [])))
-    )
+    return dict(sorted(labels.items(), key=lambda item: (rank(item[0].data, DATA[setting]), rank(item[1], []))))

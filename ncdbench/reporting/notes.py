@@ -19,8 +19,7 @@ def measured_notes(rows: list[Row]) -> Iterator[str]:
         yield from _column_notes(data, rows)
     devices = sorted({run.device for row in rows for cell in row.cells.values() for run in cell.runs})
     yield (
-        "Mean ± standard deviation over seeds. "
-        f"Time is one run's training and prediction, on {' or '.join(devices)}."
+        f"Mean ± standard deviation over seeds. Time is one run's training and prediction, on {' or '.join(devices)}."
     )
 
 

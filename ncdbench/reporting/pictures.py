@@ -60,9 +60,7 @@ class Album(list[Picture]):
             figure.savefig(png, format="png", dpi=150)
             figure.set_layout_engine("none")  # the PDF keeps the layout that was just worked out
             figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
-        self.append(
-            Picture(name, title, caption, round(figure.get_figwidth() * 100), png.getvalue(), pdf.getvalue())
-        )
+        self.append(Picture(name, title, caption, round(figure.get_figwidth() * 100), png.getvalue(), pdf.getvalue()))
 
 
 def data_address(content: bytes, kind: str) -> str:

@@ -134,9 +134,7 @@ def _difference(measured: Row, published: Row) -> Row:
     row = Row(label, measured.variant, measured.variant_name, "difference")
     for (data, heading), theirs in published.entries.items():
         if (ours := measured.entries.get((data, heading))) and _is_paper_recipe(measured, data):
-            row.entries[data, heading] = Entry.of(
-                Score(ours.score.mean - theirs.score.mean), heading, signed=True
-            )
+            row.entries[data, heading] = Entry.of(Score(ours.score.mean - theirs.score.mean), heading, signed=True)
     return row
 
 

@@ -75,9 +75,7 @@ class Report:
 
         return draw_studies(self.studies)
 
-    def _text(
-        self, format: str, pictures: Sequence["Picture"], *, prefix: str = "", styled: bool = False
-    ) -> str:
+    def _text(self, format: str, pictures: Sequence["Picture"], *, prefix: str = "", styled: bool = False) -> str:
         match format:
             case "md":
                 files = {f"{p.title} ({p.caption})": quote(f"{prefix}{p.name}.png") for p in pictures}
@@ -91,17 +89,13 @@ class Report:
         return terminal(self.tables, styled=styled)
 
 
-def report(
-    runs: Place | Iterable[Place] = "runs", *, published: bool = False, validation: bool = False
-) -> Report:
+def report(runs: Place | Iterable[Place] = "runs", *, published: bool = False, validation: bool = False) -> Report:
     """The tables of the results in `runs`: result files, or folders to search.
 
     `published` adds the papers' figures. `validation` reports the validation runs instead of the others.
     """
     if published and validation:
-        raise UserError(
-            "The papers publish no validation figures. Use --published or --validation, not both."
-        )
+        raise UserError("The papers publish no validation figures. Use --published or --validation, not both.")
     places = [Path(place).expanduser() for place in ([runs] if isinstance(runs, str | PathLike) else runs)]
     results, skipped = read_results(places)
     wanted = {path: run for path, run in results.items() if run.validation == validation}

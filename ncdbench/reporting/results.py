@@ -136,9 +136,7 @@ def _result_files(places: Iterable[Path], skipped: dict[Path, str]) -> Iterator[
 
     for place in places:
         if not place.exists():
-            raise UserError(
-                f"{place} does not exist. Give the folder that `ncdbench discover --out` wrote to."
-            )
+            raise UserError(f"{place} does not exist. Give the folder that `ncdbench discover --out` wrote to.")
         if not place.is_dir():
             if is_new(place.parent, place.name):
                 yield place

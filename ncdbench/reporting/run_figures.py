@@ -41,15 +41,11 @@ def draw_run(seen: Examination) -> Album:
             caption,
             partial(_heat_map, seen.confusion, "clusters, in matched order", "true classes"),
         )
-    album.draw(
-        "Cluster sizes", "Unlabelled images in each cluster, from the largest down.", partial(_sizes, seen)
-    )
+    album.draw("Cluster sizes", "Unlabelled images in each cluster, from the largest down.", partial(_sizes, seen))
     for title, matrix in seen.matrices.items():
         album.draw(title, "", partial(_heat_map, np.atleast_2d(matrix), "", ""))
     if not seen.history.empty:
-        album.draw(
-            "Training curves", "The loss, its terms and the learning rate.", partial(_curves, seen.history)
-        )
+        album.draw("Training curves", "The loss, its terms and the learning rate.", partial(_curves, seen.history))
     return album
 
 
@@ -98,9 +94,7 @@ def _sizes(seen: Examination, figure: Figure) -> None:
     sizes = np.bincount(seen.clusters, minlength=len(seen.cluster_names))
     kinds = {"novel": (sizes[known:], NOVEL), "known": (sizes[:known], KNOWN)}
     kinds = {kind: value for kind, value in kinds.items() if value[0].any()}
-    true_sizes = (
-        [] if seen.truth is None else list(zip(*np.unique(seen.truth, return_counts=True), strict=True))
-    )
+    true_sizes = [] if seen.truth is None else list(zip(*np.unique(seen.truth, return_counts=True), strict=True))
     known_names = set(seen.known_classes)
     panels = figure.subplots(1, len(kinds), sharey=True, squeeze=False)[0]
     for axes, (kind, (counts, colour)) in zip(panels, kinds.items(), strict=True):
@@ -118,9 +112,7 @@ def _sizes(seen: Examination, figure: Figure) -> None:
 
 def _curves(history: pd.DataFrame, figure: Figure) -> None:
     # A panel for each term, since their scales differ widely.
-    terms = sorted(
-        (name for name in history if name != "epoch"), key=lambda name: (name == "lr", name != "loss")
-    )
+    terms = sorted((name for name in history if name != "epoch"), key=lambda name: (name == "lr", name != "loss"))
     across = min(len(terms), 3)
     down = -(-len(terms) // across)
     figure.set_size_inches(6, max(2 * down, 2.6))

@@ -58,9 +58,7 @@ def _split_studies(cells: list[Cell]) -> Iterator[Study]:
             run = cell.runs[0]
             split = dict(run.split) | {"imbalance": run.split.imbalance or 1}
             if (value := split.pop(field)) is not None:
-                lines = groups[
-                    *split.values(), cell.conditions, cell.column.weights, cell.column.given_classes
-                ]
+                lines = groups[*split.values(), cell.conditions, cell.column.weights, cell.column.given_classes]
                 label = method_label(run.method, names[cell.variant], adapted=run.adapted)
                 lines.setdefault(label, []).append((value, cell))
         for (base_name, *_), lines in groups.items():

@@ -27,9 +27,7 @@ def _paint(study: Study, figure: Figure) -> None:
     even = bool(positive) and positive[-1] / positive[0] > 20
     place = {x: index if even else x for index, x in enumerate(values)}
     legend = {}
-    for axes, (key, heading) in zip(
-        figure.subplots(1, len(study.headings)), study.headings.items(), strict=True
-    ):
+    for axes, (key, heading) in zip(figure.subplots(1, len(study.headings)), study.headings.items(), strict=True):
         for index, (label, line) in enumerate(study.lines.items()):
             scores = [(place[x], score) for x, cell in line if (score := cell.score(key, heading))]
             legend[label] = axes.errorbar(

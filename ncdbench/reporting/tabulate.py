@@ -75,9 +75,7 @@ def _named_ablations(method: str) -> list[Variant]:
     return [Variant(method, overrides_key(values)) for values in VARIANTS.get(method, {}).values() if values]
 
 
-def _table(
-    protocol: str, conditions: Conditions, cells: list[Cell], ablated: str | None, published: bool
-) -> Table:
+def _table(protocol: str, conditions: Conditions, cells: list[Cell], ablated: str | None, published: bool) -> Table:
     columns = column_labels({cell.column for cell in cells}, conditions.setting)
     names = variant_labels(cells)
     rows: dict[Variant, Row] = {}

@@ -114,9 +114,7 @@ def _needs_pixels(what: str) -> UserError:
     return UserError(f"{what} a backbone that is trained whole, such as resnet18-cifar.")
 
 
-def resolve(
-    name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]
-) -> Config:
+def resolve(name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> Config:
     def config_of(values: dict[str, Any]) -> Config:
         merged = _defaults(name, method, context, backbone, given) | values
         own = build(method.Config, merged)
@@ -129,7 +127,5 @@ def resolve(
         raise _needs_pixels("small_views needs")
     lengths = {key: value for key, value in given.items() if key in ("epochs", "pretrain_epochs")}
     usual, actual = config_of(lengths).flat(), config.flat()
-    config.overrides.update(
-        {key: actual[key] for key in given if key in actual and actual[key] != usual.get(key)}
-    )
+    config.overrides.update({key: actual[key] for key in given if key in actual and actual[key] != usual.get(key)})
     return config

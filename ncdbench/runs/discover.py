@@ -50,9 +50,7 @@ def discover(
         space = run.space
         clusters = predictions.read_predictions(run.folder, space.split.images, space.pile_rows)["cluster"]
         names = predictions.cluster_names(space.known_classes, result["k"]["classes"])
-        predictions.export_clusters(
-            Path(export), space.split.images, space.pile_rows, clusters.to_numpy(), names
-        )
+        predictions.export_clusters(Path(export), space.split.images, space.pile_rows, clusters.to_numpy(), names)
     return result
 
 
@@ -137,14 +135,10 @@ class Run:
             "seed": space.options.seed,
             "device": space.device,
         }
-        words = ", ".join(
-            f"{key.replace('_', ' ')} {value}" for key, value in recipe.items() if value is not None
-        )
+        words = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in recipe.items() if value is not None)
         note(f"{self.name} on {space.definition['name']} ({space.setting.upper()}): {words}")
         if processes.is_first():
-            files.write_json(
-                folder / "config.json", {"config": space.recipe | config.flat(), **self._origin()}
-            )
+            files.write_json(folder / "config.json", {"config": space.recipe | config.flat(), **self._origin()})
             files.write_json(folder / "split.json", space.definition)
         began = time.monotonic()
         data = space.training_set
@@ -157,9 +151,7 @@ class Run:
         method = self.kind(config.method, space.task(k["classes"]), space.backbone.new_tail(), pretrained).to(
             space.device
         )
-        history, stages["training"] = train(
-            method, data, config.schedule, folder / "checkpoint.safetensors", self.name
-        )
+        history, stages["training"] = train(method, data, config.schedule, folder / "checkpoint.safetensors", self.name)
 
         def write() -> Record:
             save_tensors(folder / "weights.safetensors", trained_state(method))
@@ -181,15 +173,9 @@ class Run:
         if together := method.pile_predictions():
             clusters, confidence = (part.cpu().numpy() for part in together)
         names = predictions.cluster_names(space.known_classes, method.task.classes)
-        table = predictions.predictions_table(
-            space.split.images, space.pile_rows, clusters, confidence, names
-        )
+        table = predictions.predictions_table(space.split.images, space.pile_rows, clusters, confidence, names)
         files.write_csv(self.folder / "predictions.csv", table)
-        test = (
-            predict_rows(method, test_views, torch.arange(len(space.test.rows))).clusters
-            if test_views
-            else None
-        )
+        test = predict_rows(method, test_views, torch.arange(len(space.test.rows))).clusters if test_views else None
         stages["prediction"] = time.monotonic() - began
         return space.scorer.metrics(clusters, test, pile.sides)
 

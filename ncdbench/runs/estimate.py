@@ -43,7 +43,7 @@ def estimate_k(
     max_k: int | None = None,
     **options: Any,
 ) -> Record:
-    """Estimates how many classes the training images hold, and returns estimate.json. See `RunOptions` for `options`."""
+    """Estimates the number of classes, and returns estimate.json. See `RunOptions` for `options`."""
     if features not in (None, *FEATURES):
         raise unknown("kind of features", str(features), FEATURES)
     estimator = estimator and ESTIMATORS.check(estimator)
@@ -81,11 +81,7 @@ def estimate_record(space: Workspace, search: Search) -> Record:
 
     def work() -> Callable[[], Record]:
         data = space.training_set
-        tail = (
-            pretrained_model(space, search.pretraining).encoder
-            if search.pretraining
-            else space.backbone.new_tail()
-        )
+        tail = pretrained_model(space, search.pretraining).encoder if search.pretraining else space.backbone.new_tail()
         tail.to(space.device)
 
         def write() -> Record:
@@ -118,16 +114,12 @@ def estimate_record(space: Workspace, search: Search) -> Record:
 
         return write
 
-    record = once(folder / "estimate.json", work) | {"run": str(folder)}
+    record: Record = once(folder / "estimate.json", work) | {"run": str(folder)}
     # A bounded search stops within one step of its bound.
     if record["classes"] >= search.max_k - 1:
-        warn(
-            f"The estimate sits on the upper bound, {search.max_k}: there may be more classes. Raise --max-k."
-        )
+        warn(f"The estimate sits on the upper bound, {search.max_k}: there may be more classes. Raise --max-k.")
     elif record["classes"] <= search.min_k + 1:
-        warn(
-            f"The estimate sits on the lower bound, {search.min_k}: there may be fewer classes, or no novel one."
-        )
+        warn(f"The estimate sits on the lower bound, {search.min_k}: there may be fewer classes, or no novel one.")
     return record
 
 
@@ -139,9 +131,7 @@ def _save_curve(folder: Path, estimate: Estimate) -> None:
     axes.plot(curve["k"], curve["score"], marker=".")
     axes.axvline(estimate.classes, color="black", label=f"estimate: {estimate.classes}")
     if estimate.low and estimate.high:
-        axes.axvspan(
-            estimate.low, estimate.high, alpha=0.15, label=f"range: {estimate.low} to {estimate.high}"
-        )
+        axes.axvspan(estimate.low, estimate.high, alpha=0.15, label=f"range: {estimate.low} to {estimate.high}")
     axes.set(xlabel="classes, known and novel", ylabel=estimate.score_name)
     axes.legend()
     figure.savefig(folder / "curve.png", dpi=150)

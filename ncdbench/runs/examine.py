@@ -22,9 +22,7 @@ def inspect(
 ) -> Path:
     """Writes a run's page and figures, by default into `inspect/` in its folder, and returns the page's path."""
     finished = open_run(run, hardware.choose_device(device))
-    return write_inspection(
-        examine(finished, root, device), Path(out) if out else finished.folder / "inspect"
-    )
+    return write_inspection(examine(finished, root, device), Path(out) if out else finished.folder / "inspect")
 
 
 def _workspace(run: FinishedRun, root: str | Path | None, device: str) -> Workspace:
@@ -71,9 +69,7 @@ def examine(run: FinishedRun, root: str | Path | None = None, device: str = "aut
         thumbnail=lambda place: images.open(int(rows[place]), 96),
         spaces={name: unit(features[labels < 0]).cpu().numpy() for name, features in spaces.items()},
         known_centres=unit(known).cpu().numpy(),
-        matrices={
-            title: matrix.cpu().numpy() for title, matrix in run.method.matrices(spaces, labels).items()
-        },
+        matrices={title: matrix.cpu().numpy() for title, matrix in run.method.matrices(spaces, labels).items()},
         history=pd.read_csv(run.folder / "history.csv"),
         **space.scorer.for_figures(table["cluster"].to_numpy()),
     )

@@ -32,11 +32,7 @@ def open_run(run: str | Path, device: torch.device, backbone_file: str | Path | 
     folder = Path(run).parent if Path(run).name == "result.json" else Path(run)
     if not (folder / "result.json").is_file():
         inside = next(folder.glob("*/*/result.json"), None) or next(folder.glob("*/result.json"), None)
-        fix = (
-            f"Name one run, such as {inside.parent}."
-            if inside
-            else "Give the folder that `discover` printed."
-        )
+        fix = f"Name one run, such as {inside.parent}." if inside else "Give the folder that `discover` printed."
         raise UserError(f"{folder} is not a finished run: it has no result.json. {fix}")
     result = read_record(folder / "result.json")
     if lacking := [
@@ -45,22 +41,16 @@ def open_run(run: str | Path, device: torch.device, backbone_file: str | Path | 
         raise UserError(f"{folder} lacks {' and '.join(lacking)}. Copy the run's whole folder.")
     origin, split = (json.loads((folder / name).read_bytes()) for name in ("config.json", "split.json"))
     config = result["config"]
-    source = str(
-        backbone_file or (config["backbone"] if config["backbone"] in BACKBONES else origin["backbone"])
-    )
+    source = str(backbone_file or (config["backbone"] if config["backbone"] in BACKBONES else origin["backbone"]))
     backbone = load_backbone(
         source, image_size=config["image_size"], architecture=origin["architecture"], dataset=split["dataset"]
     )
     if backbone.digest != result["digests"]["weights"]:
-        raise UserError(
-            f"{source} no longer holds the weights that this run started from. Give them with --backbone."
-        )
+        raise UserError(f"{source} no longer holds the weights that this run started from. Give them with --backbone.")
 
     kind: type[Method] = METHODS.load(result["method"])
     task = Task(result["setting"], len(split["known_classes"]), result["k"]["classes"], backbone.shapes()[1])
-    pretrained = (
-        KnownModel(backbone.new_tail(), task.width, task.known) if "pretrain_epochs" in config else None
-    )
+    pretrained = KnownModel(backbone.new_tail(), task.width, task.known) if "pretrain_epochs" in config else None
     method = kind(build(kind.Config, config), task, backbone.new_tail(), pretrained)
     load_state(method, read_tensors(folder / "weights.safetensors")[0])
     return FinishedRun(folder, result, origin, split, backbone, source, method.to(device).eval())

@@ -44,9 +44,7 @@ class RunOptions:
             raise unknown("preset", str(self.preset), PRESETS)
         if self.views not in (None, "fresh"):
             if not str(self.views).isdecimal() or not 1 <= int(str(self.views)) <= MOST_VIEWS:
-                raise UserError(
-                    f"--views takes 'fresh' or a number from 1 to {MOST_VIEWS}, not '{self.views}'."
-                )
+                raise UserError(f"--views takes 'fresh' or a number from 1 to {MOST_VIEWS}, not '{self.views}'.")
             object.__setattr__(self, "views", int(str(self.views)))
         if not 0 <= self.seed < 2**32:
             raise UserError(f"--seed must be between 0 and {2**32 - 1}, not {self.seed}.")

@@ -38,14 +38,12 @@ def read_predictions(folder: Path, images: Images, rows: np.ndarray) -> pd.DataF
     """A run's clusters and confidences for these rows, found by name, since users sort and save that file."""
     path = folder / "predictions.csv"
     try:
-        table = pd.read_csv(
-            path, dtype={"image": object}, keep_default_na=False, encoding_errors="surrogateescape"
-        )
+        table = pd.read_csv(path, dtype={"image": object}, keep_default_na=False, encoding_errors="surrogateescape")
         table = table.set_index("image").loc[[files.as_text(images.names[row]) for row in rows]]
         return table.astype({"cluster": int, "confidence": float})
     except (OSError, KeyError, ValueError) as error:
         raise UserError(
-            f"{path} is missing or no longer as the run wrote it. Delete {folder / 'result.json'} and run discover again."
+            f"{path} is missing or has been changed. Delete {folder / 'result.json'} and run discover again."
         ) from error
 
 
@@ -58,23 +56,17 @@ def earlier_export(folder: Path) -> list[Path]:
     found = [path for path in folder.rglob("[!.]*") if path.is_symlink() or not path.is_dir()]
     for path in found:
         if path.relative_to(folder).as_posix() not in ours:
-            raise UserError(
-                f"--export would replace {folder}, but {path} is not from an export. Name a new folder."
-            )
+            raise UserError(f"--export would replace {folder}, but {path} is not from an export. Name a new folder.")
     return found
 
 
-def export_clusters(
-    folder: Path, images: Images, rows: np.ndarray, clusters: np.ndarray, names: list[str]
-) -> None:
+def export_clusters(folder: Path, images: Images, rows: np.ndarray, clusters: np.ndarray, names: list[str]) -> None:
     """Links every image into the folder of its cluster. Images inside an archive are written as PNG."""
     for path in earlier_export(folder):
         path.unlink()
         if path.parent != folder and not any(path.parent.iterdir()):
             path.parent.rmdir()
-    folders = _distinct(
-        [re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ")[:60] or "_" for name in names]
-    )
+    folders = _distinct([re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ")[:60] or "_" for name in names])
     order = np.argsort(rows)
     sources = [images.path(row) for row in rows[order]]
     wanted = [

@@ -9,7 +9,22 @@ QUICK_IMAGE_SIZE = 112
 QUICK_VIEWS = 4
 
 # Heads' learning rates in preset quick, chosen with --validate; docs/methods.md has the scores.
-QUICK_RATES: dict[str, float] = {}
+QUICK_RATES: dict[str, float] = {
+    "uno": 0.01,
+    "iic": 0.01,
+    "crkd": 0.01,
+    "ours-class": 0.003,
+    "comex": 0.001,
+    "rs+": 0.001,
+    "ncl": 0.001,
+    "dtc": 0.001,
+    "ours-akt": 0.3,
+    "simgcd": 0.3,
+    "gcd": 0.1,
+    "orca": 0.03,
+    "opencon": 0.1,
+    "dccl": 0.1,
+}
 
 
 def default_backbone(preset: str, dataset: str | None, setting: str) -> str:

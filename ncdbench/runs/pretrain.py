@@ -29,9 +29,7 @@ def pretrain(data: str | Path, *, method: str | None = None, **options: Any) -> 
     name = METHODS.check(method or ("ours-akt" if run.setting == "gcd" else "uno"))
     kind: type[Method] = METHODS.load(name)
     space = Workspace(data, run, given_values(run, kind), kind.published_setting or "gcd")
-    return pretrained_record(
-        space, resolve_pretraining(name, kind, space.context, space.backbone.name, space.given)
-    )
+    return pretrained_record(space, resolve_pretraining(name, kind, space.context, space.backbone.name, space.given))
 
 
 def pretrained_record(space: Workspace, config: Pretraining) -> Record:
@@ -45,13 +43,9 @@ def pretrained_record(space: Workspace, config: Pretraining) -> Record:
         model = Supervised(config.from_means, task, encoder).to(space.device)
         seconds = 0.0
         if config.rotation_epochs:
-            schedule = Schedule(
-                epochs=config.rotation_epochs, batch_size=64, weight_decay=5e-4, sampler="shuffle"
-            )
+            schedule = Schedule(epochs=config.rotation_epochs, batch_size=64, weight_decay=5e-4, sampler="shuffle")
             rotation = Rotation(None, task, encoder).to(space.device)
-            _, seconds = train(
-                rotation, data, schedule, folder / "rotation-checkpoint.safetensors", "Rotations"
-            )
+            _, seconds = train(rotation, data, schedule, folder / "rotation-checkpoint.safetensors", "Rotations")
             train_last_stage_only(encoder)
         history, supervised = train(model, data, config, folder / "checkpoint.safetensors", "Pretraining")
 

@@ -51,17 +51,13 @@ def readable(images: Images, rows: np.ndarray) -> Readable:
 def settle_unreadable(problems: dict[str, str], skip: bool) -> None:
     listing = "".join(f"\n  {name}: {why}" for name, why in problems.items())
     if problems and not skip:
-        raise UserError(
-            f"{len(problems)} images cannot be read. Mend them, or add --skip-unreadable:{listing}"
-        )
+        raise UserError(f"{len(problems)} images cannot be read. Mend them, or add --skip-unreadable:{listing}")
     if problems:
         warn(f"Going on without {len(problems)} unreadable images:{listing}")
 
 
 class Workspace:
-    def __init__(
-        self, data: str | Path, options: RunOptions, given: dict[str, Any], default_setting: str
-    ) -> None:
+    def __init__(self, data: str | Path, options: RunOptions, given: dict[str, Any], default_setting: str) -> None:
         """`given` are the checked --set values. Nothing is stored or trained until it is asked for."""
         self.data, self.options, self.given = str(data), options, given
         self.device = hardware.choose_device(options.device)
@@ -90,12 +86,8 @@ class Workspace:
         settle_unreadable(self.skipped, self.options.skip_unreadable)
         labels = np.concatenate([split.labels, np.full(len(split.unlabelled), -1)])[self.training.places]
         self.labels = torch.from_numpy(labels).long()
-        if lost := [
-            self.known_classes[label] for label in np.setdiff1d(range(len(self.known_classes)), labels)
-        ]:
-            raise UserError(
-                f"No readable labelled image is left for {', '.join(lost)}. Add one, or remove the class."
-            )
+        if lost := [self.known_classes[label] for label in np.setdiff1d(range(len(self.known_classes)), labels)]:
+            raise UserError(f"No readable labelled image is left for {', '.join(lost)}. Add one, or remove the class.")
         if labels.min() >= 0:
             raise UserError("No readable unlabelled image is left, so there is nothing to discover.")
         self.pile_rows = self.training.rows[labels < 0]
@@ -118,16 +110,12 @@ class Workspace:
         )
         self.views = options.views or (presets.QUICK_VIEWS if quick and backbone.trunk else "fresh")
         if self.views != "fresh" and backbone.trunk is None:
-            warn(
-                f"{backbone.name} has no frozen trunk whose outputs could be stored, so its views are fresh."
-            )
+            warn(f"{backbone.name} has no frozen trunk whose outputs could be stored, so its views are fresh.")
             self.views = "fresh"
         # The published ViT recipes run in 32 bits, and the tiny network has nothing to gain.
         may_round = backbone.name != "tiny" and (quick or backbone.trained_whole)
         precision = self.machinery.precision
-        self.bf16 = (
-            may_round and hardware.has_bf16(self.device) if precision == "auto" else precision == "bf16"
-        )
+        self.bf16 = may_round and hardware.has_bf16(self.device) if precision == "auto" else precision == "bf16"
         self.context = Context(self.preset, self.setting, backbone.trained_whole, dataset or "")
         self.as_published = not quick and self.paper_benchmark and self.backbone_source == usual
 
@@ -158,11 +146,7 @@ class Workspace:
     def folder(self, stage: str, config: Any) -> Path:
         """Where a stage with this config belongs. The hash covers all that decides its outcome."""
         identity = [stage, config, self.setting, self.recipe, self.digests, self.options.seed]
-        return (
-            Path(self.options.out).expanduser()
-            / self.definition["name"]
-            / f"{stage}-{files.digest(identity)[:10]}"
-        )
+        return Path(self.options.out).expanduser() / self.definition["name"] / f"{stage}-{files.digest(identity)[:10]}"
 
     @cached_property
     def width(self) -> int:

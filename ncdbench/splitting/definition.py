@@ -90,9 +90,7 @@ def read_definition(path: Path) -> Definition:
     except ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join([*map(str, first["loc"]), first["msg"]])
-        raise UserError(
-            f"{path} is not a split file ({cause}). Write one with `ncdbench make-splits`."
-        ) from error
+        raise UserError(f"{path} is not a split file ({cause}). Write one with `ncdbench make-splits`.") from error
 
 
 def write_definition(definition: Definition, folder: Path) -> Path:

@@ -70,9 +70,7 @@ def _long_tail(classes: np.ndarray, ratio: float, seed: int) -> np.ndarray:
     by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
     groups = np.split(by_class, np.flatnonzero(np.diff(classes[by_class])) + 1)
     shares = random.permutation(np.geomspace(1, 1 / ratio, len(groups)))
-    kept = [
-        rows[: max(2, round(round(len(rows) * share, 6)))] for rows, share in zip(groups, shares, strict=True)
-    ]
+    kept = [rows[: max(2, round(round(len(rows) * share, 6)))] for rows, share in zip(groups, shares, strict=True)]
     return np.sort(np.concatenate(kept))
 
 
@@ -97,9 +95,7 @@ def _refuse_other_data(expected: Definition, drawn: dict) -> None:
         ]
     if expected.class_sizes:
         sizes = zip(expected.classes, drawn["class_sizes"], expected.class_sizes, strict=False)
-        if resized := [
-            f"{name} has {found} images instead of {size}" for name, found, size in sizes if found != size
-        ]:
+        if resized := [f"{name} has {found} images instead of {size}" for name, found, size in sizes if found != size]:
             differences.append(some(resized))
     if not differences and expected.digest not in (None, drawn["digest"]):
         differences.append(

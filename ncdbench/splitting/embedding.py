@@ -46,9 +46,7 @@ def _loose(name: str) -> str:
     return " ".join(composed(name).replace("_", " ").casefold().split())
 
 
-def from_clip(
-    texts: list[str], model: str, weights: str, download: bool
-) -> tuple[np.ndarray, dict[str, Any]]:
+def from_clip(texts: list[str], model: str, weights: str, download: bool) -> tuple[np.ndarray, dict[str, Any]]:
     """The texts' vectors, and what a split records about the model. `weights` is a tag or a file."""
     import open_clip
     import torch
@@ -67,9 +65,7 @@ def from_clip(
         published = open_clip.get_pretrained_cfg(model, weights)
         if not published:
             tags = ", ".join(open_clip.list_pretrained_tags_by_model(model)) or "none"
-            raise UserError(
-                f"--clip-weights '{weights}' is neither a file nor a tag of {model}. Tags: {tags}."
-            )
+            raise UserError(f"--clip-weights '{weights}' is neither a file nor a tag of {model}. Tags: {tags}.")
         # open_clip only warns when weights meet another activation than they were trained with.
         quick_gelu = bool(published.get("quick_gelu"))
         record = {"clip_weights": weights}

@@ -55,14 +55,10 @@ def draw_species(species: dict[str, list[str]], seed: int) -> dict[str, list[str
 
 def fine_split(species: dict[str, list[str]], seed: int) -> Definition:
     novel = [one for members in species.values() for one in members[SPECIES_EACH // 2 :]]
-    return _split(
-        "fine", species, novel, seed, {"classes": f"half of each super-category is novel. {UNPUBLISHED}"}
-    )
+    return _split("fine", species, novel, seed, {"classes": f"half of each super-category is novel. {UNPUBLISHED}"})
 
 
-def _split(
-    level: str, species: dict[str, list[str]], novel: list[str], seed: int, made: dict[str, Any]
-) -> Definition:
+def _split(level: str, species: dict[str, list[str]], novel: list[str], seed: int, made: dict[str, Any]) -> Definition:
     name = f"inat21-{level}"
     everyone = {one for members in species.values() for one in members}
     split = Definition(

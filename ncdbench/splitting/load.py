@@ -38,7 +38,5 @@ def draw_variant(definition: Definition, table: Table, options: Options) -> Draw
     if variant is not definition and definition.counts:
         draw(definition, table)  # a variant has no digest of its own, so the original vouches for the data
     if table.row_order == "sorted" and variant.labelled_fraction < 1:
-        note(
-            "This copy has lost the archive's row order, so its labelled images differ from the literature's."
-        )
+        note("This copy has lost the archive's row order, so its labelled images differ from the literature's.")
     return draw(variant, table)

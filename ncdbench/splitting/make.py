@@ -50,9 +50,7 @@ def make_splits(
     ranked = {"top_k": top_k, "positions": positions and tuple(positions), "embeddings": embeddings}
     given: dict[str, Any] = {key: value for key, value in (clip | ranked).items() if value is not None}
     if given and not by_similarity and data.lower() != "inat21":
-        raise UserError(
-            f"--{next(iter(given)).replace('_', '-')} applies only to inat21 or with --by-similarity."
-        )
+        raise UserError(f"--{next(iter(given)).replace('_', '-')} applies only to inat21 or with --by-similarity.")
     if embeddings and given.keys() & clip:
         raise UserError("--embeddings replaces CLIP. Leave out --clip-model, --clip-weights and --prompt.")
     how, request = Similarity(**given), Request(files.data_root(root), download)
@@ -87,9 +85,7 @@ def _one_of_inat21(name: str, options: Options, request: Request) -> Definition:
 
     split = inat21.stored_split(name, check_setting(options.setting or "gcd"), request)
     if options.seed:
-        raise UserError(
-            "A seed draws other species for all four splits. Run: ncdbench make-splits inat21 --seed N"
-        )
+        raise UserError("A seed draws other species for all four splits. Run: ncdbench make-splits inat21 --seed N")
     return _drawn_if_at_hand([vary(split, options)], request)[0]
 
 
@@ -98,9 +94,7 @@ def _drawn_if_at_hand(splits: list[Definition], request: Request) -> list[Defini
 
     request = replace(request, classes=splits[0].classes, download=False)
     if not inat21.has_images(request):
-        note(
-            "iNat21's images are not here, so there are no counts or digest yet. The first run fetches them."
-        )
+        note("iNat21's images are not here, so there are no counts or digest yet. The first run fetches them.")
         return splits
     table = inat21.read(request)
     return [Definition(**draw(split, table).definition) for split in splits]
@@ -133,9 +127,7 @@ def _texts(split: Definition) -> dict[str, str]:
         info = ImageNetInfo()
         return {name: info.label_name_to_description(name).split(",")[0] for name in split.classes}
     if split.dataset != "digits" and all(name.isdecimal() for name in split.classes):
-        raise UserError(
-            f"The classes of {split.name} are numbers, which tell CLIP nothing. Give --embeddings."
-        )
+        raise UserError(f"The classes of {split.name} are numbers, which tell CLIP nothing. Give --embeddings.")
     return {name: spoken(name) for name in split.classes}
 
 
@@ -153,9 +145,7 @@ def _write(splits: list[Definition], ranking: Ranking | None, out: Path) -> list
             name = "".join(splits[-1].name.rsplit("-hard", 1))
             note(f"Wrote {' and '.join(map(str, write_ranking(ranking, name, out)))}")
     except OSError as error:
-        raise UserError(
-            f"Cannot write to {out}: {error.strerror}. Give another folder with --out."
-        ) from error
+        raise UserError(f"Cannot write to {out}: {error.strerror}. Give another folder with --out.") from error
     return written
 
 
@@ -165,10 +155,6 @@ def _guard(path: Path, split: Definition) -> None:
         return
     with suppress(UserError):
         if (earlier := read_definition(path)) != split:
-            warn(
-                f"Replacing another {earlier.setting} split in {path}. To keep both, give each its own --out."
-            )
+            warn(f"Replacing another {earlier.setting} split in {path}. To keep both, give each its own --out.")
         return
-    raise UserError(
-        f"{path} exists and is not a split file. Move it away, or give another folder with --out."
-    )
+    raise UserError(f"{path} exists and is not a split file. Move it away, or give another folder with --out.")

@@ -27,17 +27,13 @@ class Options:
         if self.setting is not None:
             check_setting(self.setting)
         if self.labelled_fraction is not None and not 0 < self.labelled_fraction <= 1:
-            raise UserError(
-                f"--labelled-fraction must be above 0 and at most 1, not {self.labelled_fraction:g}."
-            )
+            raise UserError(f"--labelled-fraction must be above 0 and at most 1, not {self.labelled_fraction:g}.")
         if self.imbalance is not None and not 1 <= self.imbalance < math.inf:
             raise UserError(f"--imbalance is a ratio of 1 or more, such as 10, not {self.imbalance:g}.")
         if self.seed is not None and not 0 <= self.seed < 2**32:
             raise UserError(f"--seed must be between 0 and {2**32 - 1}, not {self.seed}.")
         if self.known is not None and self.known_count is None and not Path(str(self.known)).is_file():
-            raise UserError(
-                f"--known takes a whole number or a file of class names; '{self.known}' is neither."
-            )
+            raise UserError(f"--known takes a whole number or a file of class names; '{self.known}' is neither.")
 
     @property
     def known_count(self) -> int | None:
@@ -100,9 +96,7 @@ def _for_validation(split: Definition) -> Definition:
     order = np.random.RandomState(split.seed).permutation(len(classes))
     known = {classes[index] for index in order[: (len(classes) + 1) // 2]}
     fraction = split.labelled_fraction if split.novel_classes else DEFAULT_FRACTION[split.setting]
-    return _with_classes(split, "-validation", classes, known).changed(
-        validation=True, labelled_fraction=fraction
-    )
+    return _with_classes(split, "-validation", classes, known).changed(validation=True, labelled_fraction=fraction)
 
 
 def _with_classes(split: Definition, suffix: str, classes: list[str], known: set[str]) -> Definition:

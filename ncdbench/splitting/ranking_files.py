@@ -15,9 +15,7 @@ def write_ranking(ranking: Ranking, name: str, folder: Path) -> list[Path]:
         {
             "rank": ranks,
             "distance": ranking.distances.round(9) + 0.0,  # + 0.0 turns -0.0 into 0.0
-            "split": [
-                " ".join(level for level, at in ranking.chosen.items() if at == rank) for rank in ranks
-            ],
+            "split": [" ".join(level for level, at in ranking.chosen.items() if at == rank) for rank in ranks],
             "novel": ["; ".join(ranking.side(rank, novel=True)) for rank in ranks],
         }
     )

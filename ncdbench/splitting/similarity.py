@@ -28,13 +28,8 @@ class Similarity:
     def __post_init__(self) -> None:
         if "{}" not in self.prompt:
             raise UserError("--prompt needs {} where the name goes, as in 'a photo of {}'.")
-        if (
-            len(self.positions) != 3
-            or not 0 <= self.positions[0] <= self.positions[1] <= self.positions[2] <= 100
-        ):
-            raise UserError(
-                "--positions takes rising percentages for hard, medium and easy, such as 0 60 100."
-            )
+        if len(self.positions) != 3 or not 0 <= self.positions[0] <= self.positions[1] <= self.positions[2] <= 100:
+            raise UserError("--positions takes rising percentages for hard, medium and easy, such as 0 60 100.")
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,7 @@ def find_path(data: str, root: Path | None) -> Path:
         if path.exists():
             return path
     if Path(data).name != data or Path(data).suffix:
-        raise UserError(
-            f"{data} does not exist. Give a benchmark's name, a split file, a folder or a CSV manifest."
-        )
+        raise UserError(f"{data} does not exist. Give a benchmark's name, a split file, a folder or a CSV manifest.")
     raise unknown("data set", data, BENCHMARKS)
 
 
@@ -74,9 +72,7 @@ def _find_source(definition: Definition, split_file: Path, root: Path | None) ->
     for path in (*given, *(p for p in same_name if p in itself), *nearby, *same_name, *itself):
         if path.exists():
             return path
-    raise UserError(
-        f"{split_file} was made from '{name}', which is not beside it. Say where it is with --root."
-    )
+    raise UserError(f"{split_file} was made from '{name}', which is not beside it. Say where it is with --root.")
 
 
 def _benchmark(name: str, setting: str, root: Path | None, download: bool) -> Definition:
@@ -127,11 +123,7 @@ def _default_split(path: Path, table: Table, setting: str) -> Definition:
         source=source,
         setting=setting,  # type: ignore[arg-type]
         labelled_fraction=1.0 if table.has_pile else DEFAULT_FRACTION[setting],
-        made={
-            "classes": "every labelled class is known"
-            if table.has_pile
-            else "the first half by name is known"
-        },
+        made={"classes": "every labelled class is known" if table.has_pile else "the first half by name is known"},
         known_classes=table.classes[:known],
         novel_classes=table.classes[known:],
     )

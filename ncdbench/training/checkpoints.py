@@ -15,17 +15,13 @@ from ncdbench.files import atomic
 
 def trained_state(model: nn.Module) -> dict[str, Tensor]:
     """Buffers and trainable parameters. Frozen ones come back from the backbone's own weights."""
-    frozen = {
-        name for name, value in model.named_parameters(remove_duplicate=False) if not value.requires_grad
-    }
+    frozen = {name for name, value in model.named_parameters(remove_duplicate=False) if not value.requires_grad}
     return {name: value for name, value in model.state_dict().items() if name not in frozen}
 
 
 def load_state(model: nn.Module, state: dict[str, Tensor]) -> None:
     if differing := state.keys() ^ trained_state(model).keys():
-        raise UserError(
-            f"The saved weights do not fit the model; they differ in {', '.join(sorted(differing))}."
-        )
+        raise UserError(f"The saved weights do not fit the model; they differ in {', '.join(sorted(differing))}.")
     for name, buffer in model.named_buffers():
         if name in state:  # memories and centres get their size while training
             buffer.resize_(state[name].shape)
@@ -47,9 +43,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
             names = file.keys()
             return {name: file.get_tensor(name) for name in names}, json.loads(file.metadata()["notes"])
     except (SafetensorError, OSError) as error:
-        raise UserError(
-            f"Cannot read {path}: {error}. Delete the folder {path.parent} to train it again."
-        ) from error
+        raise UserError(f"Cannot read {path}: {error}. Delete the folder {path.parent} to train it again.") from error
 
 
 def save_checkpoint(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, notes: Any) -> None:
@@ -70,7 +64,5 @@ def load_checkpoint(path: Path, model: nn.Module, optimizer: torch.optim.Optimiz
         {**optimizer.state_dict(), "state": {int(index): state for index, state in parts.items()}}
     )
     for parameter, state in optimizer.state.items():  # fused optimisers need the parameter's memory layout
-        state.update(
-            {name: torch.empty_like(parameter).copy_(value) for name, value in state.items() if value.ndim}
-        )
+        state.update({name: torch.empty_like(parameter).copy_(value) for name, value in state.items() if value.ndim})
     return notes

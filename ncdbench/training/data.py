@@ -46,9 +46,7 @@ class TrainingSet:
         """Every image's feature in one fixed view, by default the evaluation crop."""
         was_training = tail.training
         tail.eval()
-        features = torch.cat(
-            [tail(inputs) for inputs in self.views.each(torch.arange(len(self.labels)), view)]
-        )
+        features = torch.cat([tail(inputs) for inputs in self.views.each(torch.arange(len(self.labels)), view)])
         tail.train(was_training)
         return features
 

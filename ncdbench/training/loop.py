@@ -60,9 +60,7 @@ def make_optimizer(method: "Method", schedule: Schedule) -> torch.optim.Optimize
             decays = method.decays_vectors or parameter.ndim > 1
             rate = (schedule.backbone_lr or 0.0) if own_rate else schedule.lr
             groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
-    listed = [
-        {"params": group, "full_lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
-    ]
+    listed = [{"params": group, "full_lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
     if schedule.optimizer == "adamw":
         return torch.optim.AdamW(listed, fused=True)
     return torch.optim.SGD(listed, momentum=0.9, fused=True)
@@ -90,9 +88,7 @@ class Trainer:
                 rows = rows[(labels[rows] < 0).byte().argsort(stable=True)]
                 rows = torch.cat([rows, self.method.extra_rows(generator)])
                 if len(rows) < processes.count():
-                    raise UserError(
-                        f"A batch of {len(rows)} cannot be shared among {processes.count()} processes."
-                    )
+                    raise UserError(f"A batch of {len(rows)} cannot be shared among {processes.count()} processes.")
                 shape = LARGE_VIEWS + self.schedule.small_views, len(rows), views.draws
                 yield rows, torch.rand(shape, generator=generator)
 

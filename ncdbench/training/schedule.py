@@ -23,9 +23,7 @@ class Schedule:
     floor: Share = 0.001  # the lowest rate, as a share of the highest
     warmup_epochs: Count = 0
     weight_decay: Weight = 5e-5
-    milestones: tuple[
-        Share, ...
-    ] = ()  # shares of the run after which the rate falls tenfold, in place of the cosine
+    milestones: tuple[Share, ...] = ()  # shares of the run after which the rate falls tenfold, in place of the cosine
     sampler: Literal["shuffle", "balanced", "labelled", "unlabelled"] = "balanced"
     small_views: Count = 0
 

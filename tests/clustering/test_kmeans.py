@@ -62,9 +62,7 @@ def test_labels_name_the_clusters():
 def test_neighbours_in_blocks_equal_the_whole_matrix(monkeypatch):
     monkeypatch.setattr(neighbours, "BLOCK_ENTRIES", 700)
     points, _ = planted(5)
-    torch.testing.assert_close(
-        neighbours.nearest_neighbours(points, points, 4), tuple((points @ points.T).topk(4))
-    )
+    torch.testing.assert_close(neighbours.nearest_neighbours(points, points, 4), tuple((points @ points.T).topk(4)))
 
 
 def planted_problem(setting, min_k, max_k):

@@ -13,9 +13,7 @@ def uniform(*shape):
 
 
 def picture(width, height):
-    return T.to_pil_image(uniform(3, height // 8, width // 8)).resize(
-        (width, height), Image.Resampling.BILINEAR
-    )
+    return T.to_pil_image(uniform(3, height // 8, width // 8)).resize((width, height), Image.Resampling.BILINEAR)
 
 
 def resized(image):
@@ -82,9 +80,7 @@ def test_colour_jitter_is_torchvisions():
     pixels, amounts = uniform(12, 3, 8, 8), 2 * uniform(12, 4) - 1
     pixels[0] = pixels[0, :1]  # grey has no hue
     jittered = batches.colour_jitter(pixels, amounts[:, :, None, None, None])
-    for ours, image, (brightness, contrast, saturation, hue) in zip(
-        jittered, pixels, amounts.tolist(), strict=True
-    ):
+    for ours, image, (brightness, contrast, saturation, hue) in zip(jittered, pixels, amounts.tolist(), strict=True):
         image = T.adjust_contrast(T.adjust_brightness(image, 1 + 0.4 * brightness), 1 + 0.4 * contrast)
         image = T.adjust_hue(T.adjust_saturation(image, 1 + 0.2 * saturation), 0.1 * hue)
         torch.testing.assert_close(ours, image, atol=2e-4, rtol=0)

@@ -14,9 +14,7 @@ def rows(table):
 
 def test_a_pile_is_found_in_any_spelling_and_depth(touch, capsys):
     junk = ["Labeled/cat/._a.jpg", "Labeled/.DS_Store", "UNLABELLED/Thumbs.db", "__MACOSX/Labeled/x.jpg"]
-    folder = touch(
-        "Labeled/cat/old/a.JPG", "Labeled/猫/b.heic", "UNLABELLED/2020/c.png", "UNLABELLED/d.cr2", *junk
-    )
+    folder = touch("Labeled/cat/old/a.JPG", "Labeled/猫/b.heic", "UNLABELLED/2020/c.png", "UNLABELLED/d.cr2", *junk)
     (folder / "UNLABELLED/loop").symlink_to(folder)
     (folder / "UNLABELLED/link.png").symlink_to(folder / "UNLABELLED/2020/c.png")
     assert rows(read_folder(folder)) == [
@@ -69,9 +67,7 @@ SAVED = {
     "excel": CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
     "windows": CLEAN.replace("/", "\\").encode("cp1252"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
-    "typed": CLEAN.replace("image,label", "My photos\n\n Image , LABEL\n,")
-    .replace("e.jpg,", "e.jpg")
-    .encode(),
+    "typed": CLEAN.replace("image,label", "My photos\n\n Image , LABEL\n,").replace("e.jpg,", "e.jpg").encode(),
     "no header": CLEAN.removeprefix("image,label\n").encode(),
     "reordered": (
         "Class,n,File name\n,1,./p/e.jpg\nGröße,,p/café.jpg\n" + "'=1+1,,p/c.jpg\nNA,,p/b.jpg\n007,,p/a.jpg"

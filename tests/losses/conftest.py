@@ -17,8 +17,7 @@ def agree():
     def check(fast, slow, *inputs):
         torch.testing.assert_close(fast, slow, rtol=1e-6, atol=1e-8)
         gradients = (
-            torch.autograd.grad(loss, inputs, retain_graph=True, materialize_grads=True)
-            for loss in (fast, slow)
+            torch.autograd.grad(loss, inputs, retain_graph=True, materialize_grads=True) for loss in (fast, slow)
         )
         torch.testing.assert_close(*gradients, rtol=1e-5, atol=1e-7)
 

@@ -39,9 +39,7 @@ def slow_class(parts, reading):
     al, gl, au, gu = parts
     m, n = times(transposed(al), gl), times(transposed(gu), au)
     return sum(
-        NORMS[reading](row)[i] / len(cycle)
-        for cycle in (times(m, n), times(n, m))
-        for i, row in enumerate(cycle)
+        NORMS[reading](row)[i] / len(cycle) for cycle in (times(m, n), times(n, m)) for i, row in enumerate(cycle)
     )
 
 

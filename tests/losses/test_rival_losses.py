@@ -19,8 +19,7 @@ def test_pair_bce(cosines, agree):
     logits, same = cosines(2, 4, 3), torch.rand(4, 4) < 0.5
     p = (logits / 0.1).softmax(-1)
     slow = -sum(
-        (p[0, i] @ p[1, j] if same[i, j] else 1 - p[0, i] @ p[1, j]).log()
-        for i, j in product(range(4), repeat=2)
+        (p[0, i] @ p[1, j] if same[i, j] else 1 - p[0, i] @ p[1, j]).log() for i, j in product(range(4), repeat=2)
     )
     agree(pairwise.pair_bce(p, same), slow / 16, logits)
 
@@ -32,9 +31,7 @@ def test_a_classmate_is_any_other_image_of_the_class():
 
 
 def log_shares(features, image, others):
-    return (
-        torch.stack([features[0, image] @ z for z in (features[1, image].detach(), *others)]) / 0.05
-    ).log_softmax(0)
+    return (torch.stack([features[0, image] @ z for z in (features[1, image].detach(), *others)]) / 0.05).log_softmax(0)
 
 
 def test_labelled_contrast(cosines, agree):

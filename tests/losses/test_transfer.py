@@ -61,9 +61,7 @@ def test_base_loss(cosines, agree, setting, first):
         q = (logits[1 - view, image, first:].detach() / 0.055).softmax(0)  # half-way from 0.07 to 0.04
         distill -= q @ p[view, image, first:].log() / 8
         usage += (logits[view, image, first:] / 0.1).softmax(0) / 8
-    slow = 0.35 * supervised + 0.65 * (
-        distill + torch.tensor(5.0 - first).double().log() + usage @ usage.log()
-    )
+    slow = 0.35 * supervised + 0.65 * (distill + torch.tensor(5.0 - first).double().log() + usage @ usage.log())
     batch = Batch(torch.arange(6), labels, 15, 0.15, [])
     agree(sum(BaseLoss().terms(logits, logits, batch, Task(setting, 3, 5, 5)).values()), slow, logits)
 

@@ -40,9 +40,7 @@ def batch(data):
     def make(rows=range(7, 23), *, extra=(), seed=5, epoch=5, progress=0.5):
         labels, rows = data.labels[list(rows)], torch.tensor([*rows, *extra])
         noise = torch.randn(2 * len(rows), WIDTH, generator=torch.Generator().manual_seed(seed))
-        return Batch(
-            rows, labels[labels >= 0], epoch, progress, [data.views.points[rows].repeat(2, 1) + noise / 2]
-        )
+        return Batch(rows, labels[labels >= 0], epoch, progress, [data.views.points[rows].repeat(2, 1) + noise / 2])
 
     return make
 

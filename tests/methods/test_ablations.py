@@ -86,9 +86,7 @@ def test_transfer_draws_the_unlabelled_images_to_the_right_target(build, batch, 
         "nmi-loss+adapter": mutual_information(student, adapted, earlier, select_channels=False),
         "with-nsg": mutual_information(student, adapted, earlier, select_channels=True),
         "mse-loss": feature_mse(student, teacher),
-        "kl-loss": relation_distillation(
-            method.head(student), method.teacher.logits(teacher), weighted=False
-        ),
+        "kl-loss": relation_distillation(method.head(student), method.teacher.logits(teacher), weighted=False),
     }
     torch.testing.assert_close(method.loss(images)["transfer"], 0.1 * expected[variant])
 

@@ -49,9 +49,7 @@ def test_uno_predicts_with_the_head_of_lowest_loss_in_the_last_epoch(build, batc
 def test_gcd(build, batch):
     method, images = build("gcd"), batch()
     z = method.projector(images.encode(method.encoder))
-    assert_terms(
-        method.loss(images), nce=0.65 * info_nce(z, 1), supcon=0.35 * supcon(z[:, SHOWN], images.labels)
-    )
+    assert_terms(method.loss(images), nce=0.65 * info_nce(z, 1), supcon=0.35 * supcon(z[:, SHOWN], images.labels))
 
 
 def test_rs_plus(build, batch):
@@ -93,9 +91,7 @@ def test_orca(build, batch, data):
     usage = p[0].mean(0)
     assert_terms(
         method.loss(images),
-        supervised=F.cross_entropy(
-            10 * (logits[0, :4] + unsure * F.one_hot(images.labels, 7)), images.labels
-        ),
+        supervised=F.cross_entropy(10 * (logits[0, :4] + unsure * F.one_hot(images.labels, 7)), images.labels),
         pair=-sum((p[0, i] @ p[1, j]).log() for i, j in enumerate(partners)) / 14,
         entropy=math.log(7) + usage @ usage.log(),
     )
@@ -190,9 +186,7 @@ def test_dccl_finds_planted_concepts_and_drops_small_ones():
     torch.manual_seed(0)
     planted = torch.tensor([0] * 9 + [1] * 4 + [2] * 5 + [3])
     features = unit(torch.eye(8)[planted] + 0.05 * torch.randn(19, 8))
-    found = find_concepts(
-        features, torch.full((19,), -1), neighbours=15, least_cosine=0.6, smallest=5, seed=0
-    )
+    found = find_concepts(features, torch.full((19,), -1), neighbours=15, least_cosine=0.6, smallest=5, seed=0)
     first = found[0].item()
     assert found.tolist() == [first] * 9 + [-1] * 4 + [1 - first] * 5 + [-1]
 

@@ -35,13 +35,9 @@ def fresh_views(backbone, contents=range(10)):
 
     def open_picture(row, side):
         opened.append(contents[row])
-        return Image.fromarray(
-            np.random.default_rng(contents[row]).integers(256, size=(20, 30, 3), dtype=np.uint8)
-        )
+        return Image.fromarray(np.random.default_rng(contents[row]).integers(256, size=(20, 30, 3), dtype=np.uint8))
 
-    views = FreshViews(
-        Pictures(np.array(contents, np.uint64), open_picture), backbone, torch.device("cpu"), False
-    )
+    views = FreshViews(Pictures(np.array(contents, np.uint64), open_picture), backbone, torch.device("cpu"), False)
     views.opened = opened
     return views
 
@@ -108,9 +104,7 @@ def test_views_follow_the_content_and_not_the_row(backbone):
     torch.testing.assert_close(everything(views, 2), everything(fresh, 2), atol=2e-3, rtol=1e-3)
 
 
-def test_other_weights_sizes_colours_and_augmentation_get_another_store(
-    backbone, vit_file, tmp_path, monkeypatch
-):
+def test_other_weights_sizes_colours_and_augmentation_get_another_store(backbone, vit_file, tmp_path, monkeypatch):
     def folder(backbone, bits=8, bf16=False):
         return open_store(backbone, bits=bits, bf16=bf16).folder
 

@@ -104,9 +104,7 @@ def test_a_transformers_classifier_brings_its_epsilon_and_colours(make_vit, tmp_
     torch.testing.assert_close(features(backbone), by_hand(state, eps=0.01))
 
 
-@pytest.mark.parametrize(
-    "key", ["blocks.1.norm2.bias", "blocks.0.attn.qkv.bias", "cls_token", "stray.weight"]
-)
+@pytest.mark.parametrize("key", ["blocks.1.norm2.bias", "blocks.0.attn.qkv.bias", "cls_token", "stray.weight"])
 def test_a_missing_or_unexpected_key_is_named(vit_file, tmp_path, key):
     state = load_file(vit_file)
     state = {name: state.get(name, torch.zeros(1)) for name in state.keys() ^ {key}}
@@ -180,9 +178,7 @@ def test_the_quick_backbone_loads_from_transformers_files(hub, make_vit):
     state, folder = make_vit(init_values=1.0).state_dict(), hub("facebook/dinov2-small")
     saved(folder, in_transformers_names(state, True))
     (folder / "preprocessor_config.json").write_text("{}")
-    torch.testing.assert_close(
-        features(load_backbone("facebook/dinov2-small", image_size=16)), by_hand(state)
-    )
+    torch.testing.assert_close(features(load_backbone("facebook/dinov2-small", image_size=16)), by_hand(state))
 
 
 def test_a_resnet_trains_its_last_stage_on_stored_views(tmp_path, colours, small):
@@ -191,9 +187,7 @@ def test_a_resnet_trains_its_last_stage_on_stored_views(tmp_path, colours, small
     resnet.fc = torch.nn.Identity()
     backbone = load_backbone(str(tmp_path / "resnet.pth"), image_size=16)
     torch.testing.assert_close(features(backbone), resnet(PIXELS))
-    assert sum(map(torch.numel, backbone.new_tail().parameters())) == sum(
-        map(torch.numel, resnet.layer4.parameters())
-    )
+    assert sum(map(torch.numel, backbone.new_tail().parameters())) == sum(map(torch.numel, resnet.layer4.parameters()))
     options = small | {"backbone": tmp_path / "resnet.pth", "image_size": 16, "epochs": 1}
     assert ncdbench.discover(colours, "orca", **options)["recipe"]["store_bits"] == 16
 
@@ -207,9 +201,7 @@ def test_a_model_with_no_fast_path_says_so_and_runs(tmp_path, colours, small, ca
     expected = network.forward_head(network.forward_features(pixels), pre_logits=True)
     torch.testing.assert_close(features(backbone, pixels), expected)
     trained = {name for name, value in backbone.new_tail().named_parameters() if value.requires_grad}
-    assert {name for name in trained if "stages.3." in name} and not {
-        name for name in trained if "stages.2" in name
-    }
+    assert {name for name in trained if "stages.3." in name} and not {name for name in trained if "stages.2" in name}
     small["set"]["architecture"] = "test_convnext"
     result = ncdbench.discover(colours, "crkd", **small | {"backbone": path, "image_size": 32, "epochs": 1})
     assert result["recipe"]["views"] == "fresh"

@@ -58,13 +58,9 @@ def test_latex_marks_the_best_and_escapes_names(made):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles(made, tmp_path):
     made.write(tmp_path / "tables.tex")
-    document = (
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{tables}\end{document}"
-    )
+    document = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{tables}\end{document}"
     (tmp_path / "paper.tex").write_text(document)
-    done = subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True
-    )
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout
 
 
@@ -110,9 +106,7 @@ try:
 finally:
     assert "torch" not in sys.modules
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script, runs, "--format", "csv"], capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", script, runs, "--format", "csv"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert list(pd.read_csv(io.StringIO(done.stdout))["mean"]) == [50, 0.8, 0.25]
     assert "run-1" in done.stderr

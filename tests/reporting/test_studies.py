@@ -31,9 +31,7 @@ def test_known_classes_and_label_share_are_studied_apart(add, runs):
     add("ours-akt", 0.7, setting="gcd")
     add("simgcd", 0.6, setting="gcd")
     add("ours-akt", 0.5, setting="gcd", data="cub-known50", split={"base_name": "cub", "known": 50})
-    add(
-        "ours-akt", 0.4, setting="gcd", data="cub-tenth", split={"base_name": "cub", "labelled_fraction": 0.1}
-    )
+    add("ours-akt", 0.4, setting="gcd", data="cub-tenth", split={"base_name": "cub", "labelled_fraction": 0.1})
     add("ours-akt", 0.1, setting="gcd", data="cars", split={"known": 98})
     assert {study.axis: points(study) for study in report(runs).studies} == {
         "known classes": {"ours-akt": [(50, 50), (100, 70)]},

@@ -150,9 +150,7 @@ def test_validation_leaves_the_novel_classes_out(colours, small, predictions):
 def test_every_published_row_is_a_run_of_its_own(colours, small, method):
     small |= {"set": {}, "setting": "gcd"}
     rows = {name: values for name, values in VARIANTS[method].items() if values} | {"": {}}
-    runs = {
-        name: Run(colours, method, RunOptions(**with_set(small, **values))) for name, values in rows.items()
-    }
+    runs = {name: Run(colours, method, RunOptions(**with_set(small, **values))) for name, values in rows.items()}
     assert [run.variant for run in runs.values()] == list(rows)
     assert len({run.folder for run in runs.values()}) == len(rows)
 
@@ -192,13 +190,9 @@ def test_the_resnet_recipes_take_a_step(paint, tmp_path, small, method):
     result = ncdbench.discover(data, method, **small)
     terms = pd.read_csv(Path(result["run"]) / "history.csv").iloc[0]
     assert terms["incremental" if method == "rs+" else "swapped"] > 0
-    before, after = (
-        load_file(next(small["out"].glob(f"*/{stage}-*/weights.*"))) for stage in ("pretrain", method)
-    )
+    before, after = (load_file(next(small["out"].glob(f"*/{stage}-*/weights.*"))) for stage in ("pretrain", method))
     moved = {
-        name
-        for name, _ in cifar_resnet18().named_parameters(prefix="encoder")
-        if (before[name] != after[name]).any()
+        name for name, _ in cifar_resnet18().named_parameters(prefix="encoder") if (before[name] != after[name]).any()
     }
     assert "encoder.layer4.1.conv2.weight" in moved
     assert ("encoder.conv1.weight" in moved) == (method != "rs+")

@@ -50,17 +50,13 @@ def test_methods(noise, method, options, shuffle_the_truth, outcome, predictions
     assert result["metrics"].get("task-aware/acc", result["metrics"].get("gcd/novel")) < 0.6
 
     shuffle_the_truth()
-    assert outcome(ncdbench.discover(noise, method, **options | {"out": tmp_path / "again"})) == outcome(
-        result
-    )
+    assert outcome(ncdbench.discover(noise, method, **options | {"out": tmp_path / "again"})) == outcome(result)
 
 
 @pytest.mark.parametrize("estimator", [entry["name"] for entry in ESTIMATORS.listing()])
 def test_estimators(noise, estimator, options, shuffle_the_truth, tmp_path):
     def estimate(out):
-        record = ncdbench.estimate_k(
-            noise, estimator=estimator, max_k=12, **options | {"out": tmp_path / out}
-        )
+        record = ncdbench.estimate_k(noise, estimator=estimator, max_k=12, **options | {"out": tmp_path / out})
         return record["classes"], (Path(record["run"]) / "curve.csv").read_text()
 
     first = estimate("first")

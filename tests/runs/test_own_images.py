@@ -62,16 +62,11 @@ def test_export_links_each_image_and_replaces_only_its_own_files(photos, small, 
     export = tmp_path / "clusters"
     ncdbench.discover(photos, "semi-kmeans", k=6, export=export, **small)
     ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
-    sources = {
-        folder.name: {link.readlink().parent.name for link in folder.iterdir()}
-        for folder in export.glob("*/")
-    }
+    sources = {folder.name: {link.readlink().parent.name for link in folder.iterdir()} for folder in export.glob("*/")}
     assert (sources.pop("=red"), sources.pop("NA")) == ({"r"}, {"g"})
     assert sorted(map(list, sources.values())) == [["b"], ["y"]]
 
-    ncdbench.discover(
-        photos, "semi-kmeans", k=3, export=export, **small
-    )  # equal file names now share a folder
+    ncdbench.discover(photos, "semi-kmeans", k=3, export=export, **small)  # equal file names now share a folder
     assert {link.resolve() for link in export.glob("*/*")} == set((photos / "unlabelled").glob("*/*"))
     (export / "NA/mine.txt").write_text("keep")
     with pytest.raises(UserError, match="mine.txt"):

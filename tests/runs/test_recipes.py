@@ -9,9 +9,7 @@ from ncdbench.runs.config import resolve
 
 def recipe(method, setting, data, **given):
     resnet = setting == "ncd" and data.startswith("cifar")
-    return resolve(
-        method, METHODS.load(method), Context("paper", setting, resnet, data), "dino-vitb16", given
-    )
+    return resolve(method, METHODS.load(method), Context("paper", setting, resnet, data), "dino-vitb16", given)
 
 
 def row(stage):
@@ -45,21 +43,15 @@ def test_ncd(method):
 )
 def test_gcd(method, pretraining, epochs):
     run = recipe(method, "gcd", "cub")
-    assert (
-        row(run.schedule) == ("sgd", 0.1, 1e-4, 5e-5, epochs, 0, 128) and run.schedule.sampler == "balanced"
-    )
-    assert (run.pretraining and row(run.pretraining)) == (
-        ("sgd", 0.1, 1e-4, 5e-5, 20, 0, 128) if pretraining else None
-    )
+    assert row(run.schedule) == ("sgd", 0.1, 1e-4, 5e-5, epochs, 0, 128) and run.schedule.sampler == "balanced"
+    assert (run.pretraining and row(run.pretraining)) == (("sgd", 0.1, 1e-4, 5e-5, 20, 0, 128) if pretraining else None)
     assert getattr(run.method, "head_start", "random") == "random"
 
 
 def test_weights_that_depend_on_the_data():
     iic = [recipe("iic", "ncd", data).method for data in ("cifar10", "cifar100-80", "cifar100-50")]
     assert [(each.overcluster, each.inter_weight) for each in iic] == [(10, 0.05), (5, 0.02), (3, 0.05)]
-    assert [
-        recipe("simgcd", "gcd", data).method.entropy_weight for data in ("cifar100-80", "cub", "cars")
-    ] == [4, 2, 1]
+    assert [recipe("simgcd", "gcd", data).method.entropy_weight for data in ("cifar100-80", "cub", "cars")] == [4, 2, 1]
 
 
 def test_a_shortened_run_keeps_the_share_of_its_warm_up():

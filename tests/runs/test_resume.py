@@ -48,9 +48,7 @@ def interrupt(monkeypatch):
 
 
 @pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
-def test_an_interrupted_run_ends_as_an_unbroken_one(
-    colours, small, method, interrupt, outcome, tmp_path, capsys
-):
+def test_an_interrupted_run_ends_as_an_unbroken_one(colours, small, method, interrupt, outcome, tmp_path, capsys):
     kind = METHODS.load(method)
     small["set"] |= {"comex": {"queue": 40}, "ncl": {"hard_from": 1}}.get(method, {})
     unbroken = ncdbench.discover(colours, method, **small | {"out": tmp_path / "unbroken"})
@@ -67,18 +65,14 @@ def test_an_interrupted_pretraining_resumes(colours, small, interrupt, outcome, 
     interrupt("pretrain", lambda: ncdbench.discover(colours, "uno", **small))
     resumed = ncdbench.discover(colours, "uno", **small)
     assert "Pretraining: resuming after epoch 1" in capsys.readouterr().err
-    assert outcome(resumed) == outcome(
-        ncdbench.discover(colours, "uno", **small | {"out": tmp_path / "other"})
-    )
+    assert outcome(resumed) == outcome(ncdbench.discover(colours, "uno", **small | {"out": tmp_path / "other"}))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_kill_while_a_checkpoint_is_written(colours, small, outcome, tmp_path, capsys):
     options = small | {"data": colours, "method": "ours-akt", "epochs": 3}
     command = [sys.executable, "-c", KILLS_ITSELF, json.dumps(options, default=str)]
-    assert (
-        subprocess.run(command, cwd=Path(ncdbench.__file__).parents[1], capture_output=True).returncode == -9
-    )
+    assert subprocess.run(command, cwd=Path(ncdbench.__file__).parents[1], capture_output=True).returncode == -9
     resumed = ncdbench.discover(**options)
     assert "resuming after epoch 1" in capsys.readouterr().err
     assert outcome(resumed) == outcome(ncdbench.discover(**options | {"out": tmp_path / "unbroken"}))

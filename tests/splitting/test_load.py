@@ -60,9 +60,7 @@ def test_each_option_changes_name_and_digest(pets):
     }
     made = [load_split(str(pets), **options).definition for options in variants.values()]
     assert [split["name"] for split in made] == list(variants)
-    assert len({split["digest"] for split in made}) == 5 and {split["base_name"] for split in made} == {
-        "pets"
-    }
+    assert len({split["digest"] for split in made}) == 5 and {split["base_name"] for split in made} == {"pets"}
     assert load_split(str(pets), known=3, labelled_fraction=0.5, imbalance=1).definition == made[0]
 
 

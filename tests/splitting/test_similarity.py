@@ -94,9 +94,7 @@ def test_the_command_splits_any_data_by_similarity(pets, tmp_path):
     expected = brute_force(write_vectors(tmp_path / "e.json", "abcdef"), 2, 1)
     app = typer.Typer()
     app.command()(command)
-    options = (
-        f"--by-similarity --known 4 --positions 0 50 100 --embeddings {tmp_path}/e.json --out {tmp_path}"
-    )
+    options = f"--by-similarity --known 4 --positions 0 50 100 --embeddings {tmp_path}/e.json --out {tmp_path}"
     printed = CliRunner().invoke(app, [str(pets), *options.split()]).stdout
     assert f"pets-known4-hard: distance {expected[0][0]:.4f}" in printed
     for level, rank in (("hard", 0), ("medium", 7), ("easy", 14)):
@@ -149,9 +147,7 @@ def test_clip_runs_with_the_activation_of_its_weights(inat, tmp_path, monkeypatc
     save_file(trained.state_dict(), file)
     monkeypatch.setattr(open_clip.factory, "download_pretrained", lambda *_, **__: file)
     with torch.no_grad():
-        expected = trained.encode_text(
-            open_clip.tokenize([f"a photo of {name}" for name in GROUPS], 16)
-        ).numpy()
+        expected = trained.encode_text(open_clip.tokenize([f"a photo of {name}" for name in GROUPS], 16)).numpy()
 
     texts = [f"a photo of {name}" for name in GROUPS]
     assert embedding.from_clip(texts, "ViT-B-16", "openai", True)[0] == pytest.approx(expected, abs=1e-5)
