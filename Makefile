@@ -8,7 +8,7 @@ BIRDS ?= birds100
 .PHONY: demo test lint check-install leaderboard tables bench gpu-check
 
 demo: $(READY)
-	$(BIN)/ncdbench sweep demo --out runs/demo
+	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
 	$(BIN)/ncdbench report runs/demo
 
 test: $(READY)
@@ -23,7 +23,8 @@ check-install: $(READY)
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-install
 
 leaderboard: $(READY)
-	for plan in $(PLANS); do $(BIN)/ncdbench sweep $$plan $(addprefix --data ,$(DATA)) --out runs/leaderboard || exit; done
+	for plan in $(PLANS); do $(BIN)/ncdbench sweep $$plan $(addprefix --data ,$(DATA)) \
+		--parallel 2 --out runs/leaderboard || exit; done
 	$(BIN)/python -m benchmarks.recorded keep runs/leaderboard leaderboards/results
 	$(MAKE) tables
 

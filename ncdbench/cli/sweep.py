@@ -27,6 +27,7 @@ def sweep(
     download: Annotated[bool | None, Option("--download/--no-download", help="Fetch missing data.")] = None,
     out: Annotated[Path | None, Option(help="The folder for runs. [default: the plan's, else runs]")] = None,
     launcher: Annotated[str, Option(metavar="local|slurm", help="Where the runs go.")] = "local",
+    parallel: Annotated[int, Option(metavar="N", help="Runs at a time on this machine, sharing its cores.")] = 1,
     slurm: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="A key of the plan's [slurm]. May be repeated.")
     ] = None,
@@ -56,6 +57,7 @@ def sweep(
         seeds=[int(number) for number in numbers] or None,
         dry_run=dry_run,
         launcher=launcher,
+        parallel=parallel,
         slurm=dict(pair.split("=", 1) for pair in slurm or []),
         preset=preset,
         backbone=backbone,

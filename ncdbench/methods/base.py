@@ -20,6 +20,7 @@ class Context:
     setting: str
     trained_whole: bool  # a network that starts at random, such as the CIFAR ResNet
     data: str  # the benchmark's name
+    classes: int = 0  # known and novel; a guess while the count is still to be estimated
 
     @property
     def quick(self) -> bool:

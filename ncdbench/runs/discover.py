@@ -76,9 +76,11 @@ class Run:
         space = self.space = Workspace(
             data, options, given_values(options, self.kind), self.kind.published_setting or "gcd"
         )
-        self.config = resolve(self.name, self.kind, space.context, space.backbone.name, space.given)
-        self.variant = variant or variant_name(self.name, self.config.overrides)
         self.count = self._class_count(k, estimator)
+        classes = 2 * len(space.known_classes) if isinstance(self.count, Search) else self.count
+        context = replace(space.context, classes=classes)
+        self.config = resolve(self.name, self.kind, context, space.backbone.name, space.given)
+        self.variant = variant or variant_name(self.name, self.config.overrides)
         count = asdict(self.count) if isinstance(self.count, Search) else self.count
         # Tables group runs by the lengths that were asked for, even those of a stage that the method lacks.
         lacks = {"epochs": not self.kind.trains(), "pretrain_epochs": not self.config.pretraining}

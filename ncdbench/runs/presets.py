@@ -15,9 +15,9 @@ QUICK_RATES: dict[str, float] = {
     "crkd": 0.01,
     "ours-class": 0.003,
     "comex": 0.001,
-    "rs+": 0.001,
+    "rs+": 0.003,
     "ncl": 0.001,
-    "dtc": 0.001,
+    "dtc": 0.01,
     "ours-akt": 0.3,
     "simgcd": 0.3,
     "gcd": 0.1,
@@ -53,6 +53,9 @@ def schedules(context: Context, method: str, published_setting: str, backbone: s
             rate = rate or 0.1
             discovery = {"backbone_lr": rate / 10}
         discovery |= {"lr": rate, "backbone_lr": round(discovery["backbone_lr"], 6), "epochs": 12}
+        if published_setting == "ncd":
+            # Sinkhorn and pair losses need a few images of every class in a batch; with about one they collapse.
+            discovery["batch_size"] = min(512, max(128, 5 * context.classes))
     elif context.trained_whole and context.setting == "ncd":
         pretraining = {
             "floor": 0.01,

@@ -1,9 +1,11 @@
-"""Running jobs in this process, one after another."""
+"""Running jobs on this machine: one after another, or some side by side."""
 
 import gc
 import traceback
 
-from ncdbench.console import note
+from joblib import Parallel, delayed
+
+from ncdbench.console import note, stderr
 from ncdbench.errors import TrainingError, UserError
 from ncdbench.sweeping.job import Entry, Job, Opener
 from ncdbench.sweeping.summary import label
@@ -33,4 +35,21 @@ def run_here(jobs: list[Job]) -> list[Entry]:
         entries.append(attempt(job, opener))
         if entries[-1]["run"] and entries[-1]["status"] != "finished":
             gc.collect()  # optimisers sit in reference cycles, and would crowd the next run's device
+    return entries
+
+
+def _attempt_quietly(job: Job) -> Entry:
+    stderr.quiet = True  # several progress bars would overwrite each other
+    entry = attempt(job, Opener())
+    gc.collect()
+    return entry
+
+
+def run_side_by_side(jobs: list[Job], processes: int) -> list[Entry]:
+    """joblib divides the cores among the processes."""
+    note(f"{len(jobs)} runs, {processes} at a time")
+    entries = []
+    for entry in Parallel(processes, return_as="generator", batch_size=1)(map(delayed(_attempt_quietly), jobs)):
+        entries.append(entry)
+        note(f"[{len(entries)}/{len(jobs)}] {entry['status']}: {label(entry)}")
     return entries

@@ -18,6 +18,7 @@ def sweep(
     seeds: Sequence[int] | None = None,
     dry_run: bool = False,
     launcher: str = "local",
+    parallel: int = 1,
     slurm: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
@@ -32,6 +33,8 @@ def sweep(
     on_slurm = launcher.lower() == "slurm"
     if slurm and not on_slurm:
         raise UserError("--slurm has no effect without --launcher slurm. Add that, or leave it out.")
+    if parallel < 1 or (parallel > 1 and on_slurm):
+        raise UserError("--parallel takes the number of runs at a time on this machine: 1 or more, without Slurm.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("torchrun spreads one run, so use it with discover. Start a sweep without it.")
     overrides = {"data": data, "seeds": seeds, **options}
@@ -39,7 +42,7 @@ def sweep(
 
     # These load torch, which a misspelt key should not wait for.
     from ncdbench.sweeping.grid import expand
-    from ncdbench.sweeping.local import run_here
+    from ncdbench.sweeping.local import run_here, run_side_by_side
     from ncdbench.sweeping.slurm import read_slurm, run_on_slurm
     from ncdbench.sweeping.survey import Disk, survey
 
@@ -48,6 +51,8 @@ def sweep(
         entries = survey(jobs, disk)
     elif on_slurm:
         entries = run_on_slurm(jobs, cluster, read.name)
+    elif parallel > 1:
+        entries = run_side_by_side(jobs, parallel)
     else:
         entries = run_here(jobs)
     distinct: dict[object, dict[str, Any]] = {}

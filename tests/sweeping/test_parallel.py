@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import ncdbench
+
+
+def test_runs_side_by_side_equal_runs_in_turn(tmp_path, colours, vit_file):
+    plan = tmp_path / "plan.toml"
+    plan.write_text('methods = ["refine"]\nk = [6, 2, 5]')
+    options = {"data": colours, "backbone": vit_file, "pretrain_epochs": 1}
+    together = ncdbench.sweep(plan, parallel=2, out=tmp_path / "together", **options)["runs"]
+    in_turn = ncdbench.sweep(plan, out=tmp_path / "in-turn", **options)["runs"]
+    assert [run["status"] for run in together] == ["ran", "failed", "ran"]
+    assert "--k counts all classes" in together[1]["error"]
+    for one, other in zip(together[::2], in_turn[::2], strict=True):
+        assert (Path(one["run"]).name, one["metrics"]) == (Path(other["run"]).name, other["metrics"])
