@@ -16,7 +16,7 @@ class OursClass(Uno):
     class Config(Uno.Config):
         class_loss: bool = True
         instance_loss: bool = True
-        alpha: Weight = 1.0
+        alpha: Weight = 0.1
         beta: Weight = 0.1
         reading: Reading = "probabilities"
 
