@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+OUTPUT_MARK = ".ncdbench-output"  # a folder with this file is never read as images
 
 
 def data_root(root: str | Path | None = None) -> Path:
@@ -25,6 +26,12 @@ def data_root(root: str | Path | None = None) -> Path:
 
 def cache_root() -> Path:
     return Path(os.environ.get("NCDBENCH_CACHE") or platformdirs.user_cache_dir("ncdbench")).expanduser()
+
+
+def mark_as_output(folder: Path) -> None:
+    """Keeps a run's figures and an export's links out of the next run, when they lie inside the data's folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / OUTPUT_MARK).touch()
 
 
 def digest(value: Any) -> str:

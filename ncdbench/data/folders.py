@@ -9,7 +9,7 @@ import numpy as np
 from ncdbench.console import warn
 from ncdbench.data.images import Images
 from ncdbench.data.table import NO_LABEL, FileImages, Table, composed, some
-from ncdbench.data.walk import entries, is_picture, note_others, pictures, subfolders
+from ncdbench.data.walk import entries, is_output, is_picture, note_others, pictures, subfolders
 from ncdbench.errors import UserError
 
 LABELLED = ("labelled", "labeled")
@@ -77,7 +77,7 @@ def class_folders(
         if loose := [entry.name for entry in entries(inside) if is_picture(entry.name)]:
             warn(f"Pictures in {inside} that are in no class folder are left out: {some(loose)}")
         for place in subfolders(inside):
-            if only is None or place.name in only:
+            if (only is None or place.name in only) and not is_output(place):
                 add(place, composed(place.name), part == test)
     if pile:
         add(pile, None, False)

@@ -9,6 +9,7 @@ from ncdbench.console import note
 from ncdbench.data.decode import SUFFIXES
 from ncdbench.data.table import composed, some
 from ncdbench.errors import UserError
+from ncdbench.files import OUTPUT_MARK
 
 SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "icon\r"}
 _PICTURE_ENDINGS = tuple(SUFFIXES)
@@ -37,6 +38,10 @@ def subfolders(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in entries(folder) if is_folder(entry)]
 
 
+def is_output(folder: Path) -> bool:
+    return os.path.exists(folder / OUTPUT_MARK)  # noqa: PTH110 (Path.exists raises in a folder that is shut)
+
+
 def pictures(folder: Path, prefix: str, others: Counter[str], above: tuple[Path, ...] = ()) -> Iterator[str]:
     """Each picture's path after `prefix`, at any depth. Other files are counted in `others` by suffix."""
     real = folder.resolve()
@@ -44,7 +49,8 @@ def pictures(folder: Path, prefix: str, others: Counter[str], above: tuple[Path,
         return
     for entry in entries(folder):
         if is_folder(entry):
-            yield from pictures(folder / entry.name, f"{prefix}{entry.name}/", others, (*above, real))
+            if not is_output(folder / entry.name):
+                yield from pictures(folder / entry.name, f"{prefix}{entry.name}/", others, (*above, real))
         elif is_picture(entry.name):
             yield prefix + entry.name
         else:

@@ -74,6 +74,7 @@ def export_clusters(folder: Path, images: Images, rows: np.ndarray, clusters: np
         for row, cluster, source in zip(rows[order], clusters[order], sources, strict=True)
     ]
     targets = _distinct(wanted)
+    files.mark_as_output(folder)
     files.write_json(folder / EXPORT_LIST, targets)
     for row, source, target in zip(rows[order], sources, targets, strict=True):
         (folder / target).parent.mkdir(exist_ok=True)

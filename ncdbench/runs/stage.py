@@ -34,6 +34,7 @@ def once(path: Path, work: Callable[[], Callable[[], Record]]) -> Record:
     """
     with ExitStack() as stack:
         if processes.is_first() and not path.exists():
+            files.mark_as_output(path.parent)
             stack.enter_context(files.locked(path.with_name(".lock")))
         if not processes.from_first(path.exists):
             write = work()

@@ -115,3 +115,11 @@ def test_inspect_a_benchmarks_run(colours, small):
     run = ncdbench.discover(colours, "ours-class", known=2, **small)["run"]
     page = ncdbench.inspect(run)
     assert page.parent == Path(run) / "inspect" and "Class transitions" in page.read_text()
+
+
+@pytest.mark.parametrize("export", ["clusters", "a/clusters"])
+def test_runs_and_exports_inside_the_data_are_not_read_as_images(paint, tmp_path, small, export):
+    data = paint(tmp_path / "classes", dict.fromkeys("abcd", 4))
+    options = small | {"out": data / "runs", "export": data / export, "k": "auto"}
+    first, second = (ncdbench.discover(data, "semi-kmeans", **options) for _ in range(2))
+    assert list(data.glob("runs/*/*/curve.png")) and second["run"] == first["run"]
