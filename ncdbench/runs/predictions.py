@@ -52,30 +52,33 @@ def earlier_export(folder: Path) -> list[Path]:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"--export needs a folder, and {folder} is a file.")
     listing = folder / EXPORT_LIST
-    ours = set(json.loads(listing.read_bytes())) if listing.exists() else set()
+    is_link = json.loads(listing.read_bytes()) if listing.exists() else {}
     found = [path for path in folder.rglob("[!.]*") if path.is_symlink() or not path.is_dir()]
     for path in found:
-        if path.relative_to(folder).as_posix() not in ours:
+        # An editor that saves over a link leaves a file of the user's under our name.
+        if is_link.get(path.relative_to(folder).as_posix()) != path.is_symlink():
             raise UserError(f"--export would replace {folder}, but {path} is not from an export. Name a new folder.")
     return found
 
 
 def export_clusters(folder: Path, images: Images, rows: np.ndarray, clusters: np.ndarray, names: list[str]) -> None:
     """Links every image into the folder of its cluster. Images inside an archive are written as PNG."""
+    order = np.argsort(rows)
+    sources = [images.path(row) for row in rows[order]]
+    if any(place.resolve().is_relative_to(folder.resolve()) for place in {path.parent for path in sources if path}):
+        raise UserError(f"--export would replace {folder}, which holds this run's images. Name a new folder.")
     for path in earlier_export(folder):
         path.unlink()
         if path.parent != folder and not any(path.parent.iterdir()):
             path.parent.rmdir()
     folders = _distinct([re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ")[:60] or "_" for name in names])
-    order = np.argsort(rows)
-    sources = [images.path(row) for row in rows[order]]
     wanted = [
         f"{folders[cluster]}/{source.name if source else Path(images.names[row]).stem + '.png'}"
         for row, cluster, source in zip(rows[order], clusters[order], sources, strict=True)
     ]
     targets = _distinct(wanted)
     files.mark_as_output(folder)
-    files.write_json(folder / EXPORT_LIST, targets)
+    files.write_json(folder / EXPORT_LIST, {target: bool(path) for target, path in zip(targets, sources, strict=True)})
     for row, source, target in zip(rows[order], sources, targets, strict=True):
         (folder / target).parent.mkdir(exist_ok=True)
         if source:

@@ -123,3 +123,17 @@ def test_runs_and_exports_inside_the_data_are_not_read_as_images(paint, tmp_path
     options = small | {"out": data / "runs", "export": data / export, "k": "auto"}
     first, second = (ncdbench.discover(data, "semi-kmeans", **options) for _ in range(2))
     assert list(data.glob("runs/*/*/curve.png")) and second["run"] == first["run"]
+
+
+def test_export_spares_an_edited_picture_and_the_runs_own_images(photos, small, tmp_path):
+    export = tmp_path / "clusters"
+    ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
+    with pytest.raises(UserError, match="holds this run's images"):
+        ncdbench.discover(export, "semi-kmeans", export=export, **small)
+    assert {link.resolve() for link in export.glob("*/*")} == set((photos / "unlabelled").glob("*/*"))
+    edited = export / "NA/000.png"
+    edited.unlink()
+    edited.write_bytes(b"retouched")
+    with pytest.raises(UserError, match="not from an export"):
+        ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
+    assert edited.read_bytes() == b"retouched"
