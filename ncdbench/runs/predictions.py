@@ -16,7 +16,10 @@ EXPORT_LIST = ".ncdbench-export.json"
 
 
 def cluster_names(known_classes: Sequence[str], classes: int) -> list[str]:
-    return [*known_classes, *(f"novel-{number:03d}" for number in range(classes - len(known_classes)))]
+    # A cluster of an earlier run may have become a known class under its old name.
+    taken = {name.casefold() for name in known_classes}
+    free = [name for number in range(classes) if (name := f"novel-{number:03d}") not in taken]
+    return [*known_classes, *free][:classes]
 
 
 def predictions_table(

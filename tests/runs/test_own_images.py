@@ -137,3 +137,14 @@ def test_export_spares_an_edited_picture_and_the_runs_own_images(photos, small, 
     with pytest.raises(UserError, match="not from an export"):
         ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
     assert edited.read_bytes() == b"retouched"
+
+
+def test_a_novel_cluster_never_takes_a_known_classs_name(photos, small, predictions):
+    (photos / "labelled/NA").rename(photos / "labelled/novel-000")
+    table = predictions(ncdbench.discover(photos, "semi-kmeans", k=4, **small))
+    assert dict(zip(table["cluster"], table["name"], strict=True)) == {
+        0: "'=red",
+        1: "novel-000",
+        2: "novel-001",
+        3: "novel-002",
+    }
