@@ -48,8 +48,8 @@ def discover(
     result = run.result()
     if export is not None and processes.is_first():
         space = run.space
-        clusters = predictions.read_predictions(run.folder, space.split.images, space.pile_rows)["cluster"]
         names = predictions.cluster_names(space.known_classes, result["k"]["classes"])
+        clusters = predictions.read_predictions(run.folder, space.split.images, space.pile_rows, len(names))["cluster"]
         predictions.export_clusters(Path(export), space.split.images, space.pile_rows, clusters.to_numpy(), names)
     return result
 

@@ -54,7 +54,7 @@ def _workspace(run: FinishedRun, root: str | Path | None, device: str) -> Worksp
 def examine(run: FinishedRun, root: str | Path | None = None, device: str = "auto") -> Examination:
     space = _workspace(run, root, device)
     images, rows, labels = space.split.images, space.pile_rows, space.labels.to(space.device)
-    table = read_predictions(run.folder, images, rows)
+    table = read_predictions(run.folder, images, rows, run.method.task.classes)
     views = space.views_of(space.training.pictures, 0)
     blocks = [run.method.spaces(inputs) for inputs in views.each(torch.arange(len(labels)))]
     spaces = {name: torch.cat([block[name] for block in blocks]) for name in blocks[0]}

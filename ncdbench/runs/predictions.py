@@ -1,8 +1,11 @@
 """The table of predictions, and the folders of linked images made from it."""
 
+import io
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ import pandas as pd
 
 from ncdbench import files
 from ncdbench.data.images import Images
+from ncdbench.data.text import SEPARATORS, read_text
 from ncdbench.errors import UserError
 
 EXPORT_LIST = ".ncdbench-export.json"
@@ -37,17 +41,28 @@ def predictions_table(
     )
 
 
-def read_predictions(folder: Path, images: Images, rows: np.ndarray) -> pd.DataFrame:
+def read_predictions(folder: Path, images: Images, rows: np.ndarray, classes: int) -> pd.DataFrame:
     """A run's clusters and confidences for these rows, found by name, since users sort and save that file."""
     path = folder / "predictions.csv"
-    try:
-        table = pd.read_csv(path, dtype={"image": object}, keep_default_na=False, encoding_errors="surrogateescape")
-        table = table.set_index("image").loc[[files.as_text(images.names[row]) for row in rows]]
-        return table.astype({"cluster": int, "confidence": float})
-    except (OSError, KeyError, ValueError) as error:
-        raise UserError(
-            f"{path} is missing or has been changed. Delete {folder / 'result.json'} and run discover again."
-        ) from error
+    names = [files.as_text(images.names[row]) for row in rows]
+    # As it was written, which may be with file names in no encoding; else as a spreadsheet saved it.
+    for read in (partial(path.read_text, "utf-8-sig", "surrogateescape"), partial(read_text, path)):
+        with suppress(OSError, KeyError, ValueError, UserError):
+            table = _parsed(read()).loc[names]
+            if len(table) == len(names) and table["cluster"].between(0, classes - 1).all():
+                return table
+    raise UserError(f"{path} is missing or has been changed. Delete {folder / 'result.json'} and run discover again.")
+
+
+def _parsed(text: str) -> pd.DataFrame:
+    separator = max(SEPARATORS, key=text.partition("\n")[0].count)
+    cells = pd.read_csv(io.StringIO(text), sep=separator, dtype=object, na_filter=False, engine="python")
+    cells = cells[cells["image"].astype(bool)]
+    numbers = {
+        "cluster": [int(str(cell)) for cell in cells["cluster"]],
+        "confidence": [float(str(cell).replace(",", ".")) for cell in cells["confidence"]],
+    }
+    return pd.DataFrame(numbers, pd.Index([files.as_text(name) for name in cells["image"]], dtype=object))
 
 
 def earlier_export(folder: Path) -> list[Path]:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,29 @@ def test_a_novel_cluster_never_takes_a_known_classs_name(photos, small, predicti
         2: "novel-001",
         3: "novel-002",
     }
+
+
+def test_predictions_that_a_spreadsheet_saved_give_the_same_export(photos, small, tmp_path, predictions):
+    (photos / "unlabelled/b").rename(photos / "unlabelled/bleu foncé")
+
+    def exported():
+        result = ncdbench.discover(photos, "semi-kmeans", k=4, export=tmp_path / "clusters", **small)
+        return result, {link: link.readlink() for link in tmp_path.glob("clusters/*/*")}
+
+    result, links = exported()
+    table, path = predictions(result).sort_values("confidence"), Path(result["run"]) / "predictions.csv"
+    for separator, decimal, encoding in [(";", ",", "cp1252"), (",", ".", "utf-8-sig"), ("\t", ".", "utf-16")]:
+        text = table.to_csv(sep=separator, decimal=decimal, index=False, lineterminator="\r\n")
+        path.write_bytes(f"{text}{separator * 3}\r\n".encode(encoding))
+        assert exported()[1] == links
+    for changed in (table.assign(cluster=4), table.assign(cluster=-1), table[1:], table.iloc[[0, *range(20)]]):
+        changed.to_csv(path, index=False)
+        with pytest.raises(UserError, match="has been changed"):
+            exported()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_in_no_encoding_is_exported(photos, small, tmp_path):
+    odd = (photos / "unlabelled/b/000.png").rename(photos / 'unlabelled/b/é \udce9, "x".png')
+    ncdbench.discover(photos, "semi-kmeans", k=4, export=tmp_path / "clusters", **small)
+    assert odd in [link.readlink() for link in tmp_path.glob("clusters/*/*")]
