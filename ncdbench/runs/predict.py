@@ -28,6 +28,7 @@ def predict(
     skip_unreadable: bool = False,
 ) -> pd.DataFrame:
     """The cluster of every image in the given files and folders, over known and novel classes alike."""
+    target = None if out is None else _free_for_predictions(Path(out).expanduser())
     found = gather_images([Path(path) for path in ([images] if isinstance(images, str | Path) else images)])
     chosen = hardware.choose_device(device)
     finished = open_run(run, chosen, backbone)
@@ -42,6 +43,20 @@ def predict(
     predicted = predict_rows(finished.method, views, torch.arange(len(usable.rows)))
     names = cluster_names(finished.split["known_classes"], finished.method.task.classes)
     table = predictions_table(found, usable.rows, predicted.clusters, predicted.confidence, names)
-    if out is not None:
-        files.write_csv(Path(out), table)
+    if target:
+        files.write_csv(target, table)
     return table
+
+
+def _free_for_predictions(path: Path) -> Path:
+    """Only the output of an earlier `predict` may be replaced: not a picture, a manifest or a run's own table."""
+    if not path.exists():
+        return path.resolve()
+    if not path.is_file():
+        raise UserError(f"{path} is not a plain file. Give --out a name such as new.csv, or leave it out to print.")
+    if path.name == "predictions.csv" and path.with_name("result.json").exists():
+        raise UserError(f"{path} is a run's own table, which `inspect` and --export read. Give another --out.")
+    with path.open("rb") as file:
+        if file.readline(100) not in (b"", b"image,cluster,name,confidence\n"):
+            raise UserError(f"{path} exists and is not as `predict` writes it. Move it away, or give another --out.")
+    return path.resolve()

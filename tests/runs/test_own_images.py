@@ -175,3 +175,18 @@ def test_a_file_name_in_no_encoding_is_exported(photos, small, tmp_path):
     odd = (photos / "unlabelled/b/000.png").rename(photos / 'unlabelled/b/é \udce9, "x".png')
     ncdbench.discover(photos, "semi-kmeans", k=4, export=tmp_path / "clusters", **small)
     assert odd in [link.readlink() for link in tmp_path.glob("clusters/*/*")]
+
+
+def test_predict_replaces_only_its_own_output(photos, small, tmp_path):
+    run = Path(ncdbench.discover(photos, "semi-kmeans", k=4, **small)["run"])
+    (tmp_path / "list.csv").write_text("image,label\n")
+    for path in (photos / "unlabelled/b/000.png", tmp_path / "list.csv", run / "predictions.csv"):
+        before = path.read_bytes()
+        with pytest.raises(UserError, match="another --out"):
+            ncdbench.predict(run, photos, out=path)
+        assert path.read_bytes() == before
+    with pytest.raises(UserError, match="not a plain file"):
+        ncdbench.predict(run, photos, out=photos)
+    for images in (photos, photos / "labelled/NA"):
+        ncdbench.predict(run, images, out=tmp_path / "new.csv")
+    assert len((tmp_path / "new.csv").read_text().splitlines()) == 7
