@@ -12,8 +12,11 @@ def inspect(
         Path | None,
         typer.Option(metavar="DIR", help="The folder for the page and its figures. Default: inside RUN."),
     ] = None,
-    root: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that holds the data sets.")] = None,
+    root: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the images are, if they have moved.")] = None,
     device: Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to run the model.")] = "auto",
+    backbone: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The run's starting weights, if their file has moved.")
+    ] = None,
 ) -> None:
     """Write one page that shows a run's clusters and figures, and print its path.
 
@@ -23,4 +26,4 @@ def inspect(
     """
     from ncdbench.runs.examine import inspect as write_page
 
-    print(write_page(run, out=out, root=root, device=device))
+    print(write_page(run, out=out, root=root, device=device, backbone=backbone))

@@ -11,6 +11,7 @@ import torch
 
 from ncdbench import files
 from ncdbench.console import note
+from ncdbench.data.table import FileImages
 from ncdbench.errors import UserError
 from ncdbench.methods.base import Method
 from ncdbench.methods.variants import variant_name
@@ -187,9 +188,15 @@ class Run:
         def located(name: str) -> str:
             return str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
 
-        space = self.space
+        space, data = self.space, self.space.data
+        images, source = space.split.images, space.definition["source"]
+        if source and isinstance(images, FileImages):  # the folder or manifest itself, even when a split file led there
+            folder = images.folder.absolute()
+            data = str(folder / source if (folder / source).is_file() else folder)
+        elif data != space.definition["dataset"]:
+            data = located(data)
         return {
-            "data": space.data if space.data == space.definition["dataset"] else located(space.data),
+            "data": data,
             "root": str(files.data_root(space.options.root).resolve()),
             "backbone": located(space.backbone_source),
             "architecture": space.machinery.architecture,

@@ -18,10 +18,15 @@ from ncdbench.training import hardware
 
 
 def inspect(
-    run: str | Path, *, out: str | Path | None = None, root: str | Path | None = None, device: str = "auto"
+    run: str | Path,
+    *,
+    out: str | Path | None = None,
+    root: str | Path | None = None,
+    device: str = "auto",
+    backbone: str | Path | None = None,
 ) -> Path:
     """Writes a run's page and figures, by default into `inspect/` in its folder, and returns the page's path."""
-    finished = open_run(run, hardware.choose_device(device))
+    finished = open_run(run, hardware.choose_device(device), backbone)
     return write_inspection(examine(finished, root, device), Path(out) if out else finished.folder / "inspect")
 
 
@@ -29,7 +34,9 @@ def _workspace(run: FinishedRun, root: str | Path | None, device: str) -> Worksp
     config, source = run.result["config"], run.split["source"]
     data = Path(run.origin["data"])
     # The run's own split file names the data; a user's folder is looked for where it lay.
-    where = data.parent if source and data.is_absolute() and data.name == source else run.origin["root"]
+    where = None if source else run.origin["root"]
+    if source and data.exists():
+        where = data.parent if data.name == source else data
     options = RunOptions(
         preset=config["preset"],
         backbone=run.backbone_source,

@@ -42,6 +42,8 @@ def open_run(run: str | Path, device: torch.device, backbone_file: str | Path | 
     origin, split = (json.loads((folder / name).read_bytes()) for name in ("config.json", "split.json"))
     config = result["config"]
     source = str(backbone_file or (config["backbone"] if config["backbone"] in BACKBONES else origin["backbone"]))
+    if not backbone_file and Path(source).is_absolute() and not Path(source).exists():
+        raise UserError(f"This run started from {source}, which is gone. Say where it is now with --backbone.")
     backbone = load_backbone(
         source, image_size=config["image_size"], architecture=origin["architecture"], dataset=split["dataset"]
     )

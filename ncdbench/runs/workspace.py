@@ -70,7 +70,7 @@ class Workspace:
             labelled_fraction=options.labelled_fraction,
             imbalance=options.imbalance,
             validate=options.validate,
-            root=files.data_root(options.root),
+            root=files.data_root(options.root) if options.root else None,  # a given one may be the images' folder
             download=options.download,
         )
         self.definition = self.split.definition

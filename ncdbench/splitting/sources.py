@@ -68,7 +68,9 @@ def _find_source(definition: Definition, split_file: Path, root: Path | None) ->
     given = [] if root is None else [data_root / name]
     # --root may also be the folder itself, under its old name or a new one.
     itself = [] if root is None or Path(name).suffix.lower() in MANIFEST_SUFFIXES else [data_root]
-    same_name = [path for path in (*itself, beside, beside.parent) if path.resolve().name == name]
+    # A split file may lie inside its data. A run's copy lies in OUT/<name>/, which is named alike but is no data.
+    around = [] if (beside / "result.json").exists() else [beside, beside.parent]
+    same_name = [path for path in (*itself, *around) if path.resolve().name == name]
     for path in (*given, *(p for p in same_name if p in itself), *nearby, *same_name, *itself):
         if path.exists():
             return path

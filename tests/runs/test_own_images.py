@@ -190,3 +190,23 @@ def test_predict_replaces_only_its_own_output(photos, small, tmp_path):
     for images in (photos, photos / "labelled/NA"):
         ncdbench.predict(run, images, out=tmp_path / "new.csv")
     assert len((tmp_path / "new.csv").read_text().splitlines()) == 7
+
+
+def test_inspect_finds_images_and_weights_that_have_moved(photos, small, tmp_path, vit_file, monkeypatch):
+    monkeypatch.setattr("ncdbench.runs.examine.write_inspection", lambda seen, folder: len(seen.names))
+    weights = shutil.copytree(vit_file.parent, tmp_path / "weights")
+    split = ncdbench.make_splits(photos, out=tmp_path / "far/away")[0]["path"]
+    run = ncdbench.discover(split, "semi-kmeans", k=4, setting="ncd", **small | {"backbone": weights / vit_file.name})[
+        "run"
+    ]
+    monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "emptied"))
+    assert ncdbench.inspect(run) == 20
+
+    moved = photos.rename(tmp_path / "renamed")
+    with pytest.raises(UserError, match="Say where it is with --root"):
+        ncdbench.inspect(run)
+    assert ncdbench.inspect(run, root=moved) == 20
+    shutil.rmtree(weights)
+    with pytest.raises(UserError, match="with --backbone"):
+        ncdbench.inspect(run, root=moved)
+    assert ncdbench.inspect(run, root=moved, backbone=vit_file) == 20
