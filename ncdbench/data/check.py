@@ -3,8 +3,9 @@
 import hashlib
 import os
 import sqlite3
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from ncdbench import files
 from ncdbench.console import progress
 from ncdbench.data.decode import UnreadableImage, open_picture
 from ncdbench.data.images import Images
+from ncdbench.errors import UserError
 
 CHUNK = 512
 
@@ -25,7 +27,7 @@ def check_images(images: Images, rows: np.ndarray) -> tuple[np.ndarray, dict[int
     fingerprints = np.zeros(len(rows), np.uint64)
     problems: dict[int, str] = {}
     with (
-        closing(_open_cache()) as cache,
+        _open_cache() as cache,
         ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
         progress("Checking images", len(rows)) as advance,
     ):
@@ -42,12 +44,20 @@ def check_images(images: Images, rows: np.ndarray) -> tuple[np.ndarray, dict[int
     return fingerprints, problems
 
 
-def _open_cache() -> sqlite3.Connection:
-    folder = files.cache_root()
-    folder.mkdir(parents=True, exist_ok=True)
-    cache = sqlite3.connect(folder / "readable.sqlite", timeout=600)
-    cache.execute("CREATE TABLE IF NOT EXISTS files (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
-    return cache
+@contextmanager
+def _open_cache() -> Iterator[sqlite3.Connection]:
+    path = files.cache_root() / "readable.sqlite"
+    fix = "set NCDBENCH_CACHE to a folder that you can write to and that has room"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot make the cache {path.parent}: {error.strerror}. Make it, or {fix}.") from error
+    try:
+        with closing(sqlite3.connect(path, timeout=600)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS files (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
+            yield cache
+    except sqlite3.Error as error:
+        raise UserError(f"Cannot use {path}: {error}. Delete it if it is damaged, or {fix}.") from error
 
 
 def _check_chunk(

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from ncdbench.errors import UserError
@@ -34,7 +34,8 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], notes: Any = None) -> N
         for name, value in tensors.items()
     }
     with atomic(path) as partial:
-        save_file(copies, partial, {"notes": json.dumps(notes)})
+        # save_file would make the file private to this user, and raise no OSError on a full disk.
+        partial.write_bytes(save(copies, {"notes": json.dumps(notes)}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:

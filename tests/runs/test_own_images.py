@@ -210,3 +210,12 @@ def test_inspect_finds_images_and_weights_that_have_moved(photos, small, tmp_pat
     with pytest.raises(UserError, match="with --backbone"):
         ncdbench.inspect(run, root=moved)
     assert ncdbench.inspect(run, root=moved, backbone=vit_file) == 20
+
+
+@pytest.mark.parametrize("in_the_way", ["cache", "cache/readable.sqlite"])
+def test_a_cache_that_cannot_be_used_is_named(photos, small, tmp_path, monkeypatch, in_the_way):
+    (tmp_path / in_the_way).parent.mkdir(exist_ok=True)
+    (tmp_path / in_the_way).write_text("torn" * 200)
+    monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(UserError, match="NCDBENCH_CACHE"):
+        ncdbench.discover(photos, **small)

@@ -12,18 +12,18 @@ from ncdbench.training import loop
 KILLS_ITSELF = """
 import json, os, signal, sys
 import ncdbench
-from ncdbench.training import checkpoints
+from pathlib import Path
 
-save_file, calls = checkpoints.save_file, []
+write_bytes, calls = Path.write_bytes, []
 
-def torn(tensors, path, notes):
-    save_file(tensors, path, notes)
+def torn(path, content):
+    write_bytes(path, content)
     calls.append(path)
     if len(calls) == 4:  # the pretraining's checkpoint and weights, then the second epoch
         os.truncate(path, 100)
         os.kill(os.getpid(), signal.SIGKILL)
 
-checkpoints.save_file = torn
+Path.write_bytes = torn
 ncdbench.discover(**json.loads(sys.argv[1]))
 """
 

@@ -4,7 +4,7 @@ from torch import nn
 
 from ncdbench.errors import UserError
 from ncdbench.methods.base import Method
-from ncdbench.training.checkpoints import load_state, read_tensors
+from ncdbench.training.checkpoints import load_state, read_tensors, save_tensors
 from ncdbench.training.data import Task
 from ncdbench.training.loop import epoch_batches, make_optimizer
 from ncdbench.training.schedule import Schedule
@@ -68,3 +68,9 @@ def test_saved_weights_that_are_damaged_or_do_not_fit_are_named(tmp_path):
     (tmp_path / "checkpoint.safetensors").write_bytes(b"torn")
     with pytest.raises(UserError, match="Delete the folder"):
         read_tensors(tmp_path / "checkpoint.safetensors")
+
+
+def test_weights_are_as_readable_as_the_runs_other_files(tmp_path):
+    save_tensors(tmp_path / "weights.safetensors", {"weight": torch.ones(1)})
+    (tmp_path / "result.json").touch()
+    assert (tmp_path / "weights.safetensors").stat().st_mode == (tmp_path / "result.json").stat().st_mode
