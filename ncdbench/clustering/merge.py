@@ -26,7 +26,10 @@ MOST_CHANNELS = 128
 
 def merge(problem: Problem) -> Estimate:
     generator = torch.Generator().manual_seed(problem.seed)
-    rows = torch.randperm(len(problem.labels), generator=generator)[:MOST_POINTS]
+    order = torch.randperm(len(problem.labels), generator=generator)
+    rows = order[:MOST_POINTS]
+    if problem.labels[rows].max() < 0:  # a few labels in a large pile, and the draw missed them all
+        rows[0] = order[problem.labels[order] >= 0][0]
     labels, points = problem.labels[rows], _label_free_space(problem.averaged[rows])
     counts = np.arange(problem.min_k, problem.max_k + 1)
     kept = torch.ones_like(labels, dtype=torch.bool)

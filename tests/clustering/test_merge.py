@@ -43,3 +43,10 @@ def test_the_labelled_share_is_found(share):
 def test_the_estimate_keeps_to_its_bounds(low, high, expected):
     features, labels = planted([24] * 30, 15, 0.5)
     assert merge(Problem(features, features, labels, "gcd", low, high, 0)).classes == expected
+
+
+def test_a_sample_of_a_large_pile_keeps_a_labelled_image(monkeypatch):
+    monkeypatch.setattr("ncdbench.clustering.merge.MOST_POINTS", 30)
+    features, labels = planted([200] * 3, 1, 1)
+    labels[(labels == 0).nonzero()[1:]] = -1
+    assert 2 <= merge(Problem(features, features, labels, "gcd", 2, 20, 0)).classes <= 20
