@@ -3,12 +3,17 @@
 Every command is a function of this package, imported on first use so that the command line starts quickly.
 """
 
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
 from ncdbench.errors import TrainingError, UserError
 
 __version__ = "0.1.0"
+
+if sys.platform == "darwin":  # MPS lacks some operations, which then run on the CPU; torch reads this on import
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 _MODULES = {
     "make_splits": "splitting.make",

@@ -128,7 +128,7 @@ class ViewStore:
 
     def decode(self, records: Tensor, out: Tensor) -> Tensor:
         """Turns what `read` gave into trunk outputs, in `out` and on its device."""
-        records = records.to(out.device, non_blocking=True)
+        records = records.to(out.device, non_blocking=out.is_cuda)
         if self.bits == 16:
             return out.copy_(records.view(torch.float16).view(out.shape))
         rows, width = self.shape[0] - 1, self.shape[1]

@@ -50,6 +50,8 @@ class Views(ABC):
 
     def __init__(self, pictures: Pictures, backbone: Backbone, device: torch.device, bf16: bool) -> None:
         self.pictures, self.backbone, self.device, self.bf16 = pictures, backbone, device, bf16
+        # MPS may read the source of a non-blocking copy after it has been freed.
+        self.copies_ahead = device.type == "cuda"
 
     @abstractmethod
     def load(self, rows: Tensor, draws: Tensor) -> Any:
@@ -161,7 +163,7 @@ class PixelViews(Views):
         return rows, draws
 
     def inputs(self, loaded: tuple[Tensor, Tensor]) -> list[Tensor]:
-        rows, draws = (part.to(self.device, non_blocking=True) for part in loaded)
+        rows, draws = (part.to(self.device, non_blocking=self.copies_ahead) for part in loaded)
         pixels = self._pixels[rows] / 255
         groups = []
         for small, group in enumerate([draws[:LARGE_VIEWS], draws[LARGE_VIEWS:]]):

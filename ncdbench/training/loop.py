@@ -101,7 +101,7 @@ class Trainer:
         size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
         for (rows, _), loaded in one_ahead(load, jobs()):
             shown = labels[rows[:size]]
-            rows, shown = (part.to(self.device, non_blocking=True) for part in (rows, shown[shown >= 0]))
+            rows, shown = (part.to(self.device, non_blocking=views.copies_ahead) for part in (rows, shown[shown >= 0]))
             yield Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), bf16)
 
     def begin_epoch(self, epoch: int) -> float:
