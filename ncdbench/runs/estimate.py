@@ -117,7 +117,10 @@ def estimate_record(space: Workspace, search: Search) -> Record:
     record: Record = once(folder / "estimate.json", work) | {"run": str(folder)}
     # A bounded search stops within one step of its bound.
     if record["classes"] >= search.max_k - 1:
-        warn(f"The estimate sits on the upper bound, {search.max_k}: there may be more classes. Raise --max-k.")
+        warn(
+            f"The estimate sits on the upper bound, {search.max_k}: there may be more classes. "
+            "Raise --max-k of `estimate-k`, or give `discover` the count with --k."
+        )
     elif record["classes"] <= search.min_k + 1:
         warn(f"The estimate sits on the lower bound, {search.min_k}: there may be fewer classes, or no novel one.")
     return record

@@ -1,18 +1,19 @@
 """Training on the labelled images, shared by all methods whose pretraining is the same."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ncdbench import files
+from ncdbench.console import warn
 from ncdbench.methods.base import KnownModel, Method
 from ncdbench.methods.pretraining import Rotation, Supervised
 from ncdbench.models.networks import train_last_stage_only
 from ncdbench.plugins import METHODS
-from ncdbench.runs.config import Pretraining, flat_pretraining, given_values, resolve_pretraining
+from ncdbench.runs.config import PRETRAIN, Pretraining, flat_pretraining, given_values, resolve_pretraining
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.stage import Record, once, provenance
 from ncdbench.runs.workspace import Workspace
@@ -28,7 +29,11 @@ def pretrain(data: str | Path, *, method: str | None = None, **options: Any) -> 
         run = replace(run, pretrain_epochs=run.epochs)
     name = METHODS.check(method or ("ours-akt" if run.setting == "gcd" else "uno"))
     kind: type[Method] = METHODS.load(name)
-    space = Workspace(data, run, given_values(run, kind), kind.published_setting or "gcd")
+    given = given_values(run, kind)
+    for key in (field.name for field in fields(Schedule) if field.name != "epochs"):
+        if key in given and PRETRAIN + key not in given:
+            warn(f"--set {key} applies to discovery. For this command, use --set {PRETRAIN}{key}.")
+    space = Workspace(data, run, given, kind.published_setting or "gcd")
     return pretrained_record(space, resolve_pretraining(name, kind, space.context, space.backbone.name, space.given))
 
 
@@ -47,7 +52,7 @@ def pretrained_record(space: Workspace, config: Pretraining) -> Record:
             rotation = Rotation(None, task, encoder).to(space.device)
             _, seconds = train(rotation, data, schedule, folder / "rotation-checkpoint.safetensors", "Rotations")
             train_last_stage_only(encoder)
-        history, supervised = train(model, data, config, folder / "checkpoint.safetensors", "Pretraining")
+        history, supervised = train(model, data, config, folder / "checkpoint.safetensors", "Pretraining", PRETRAIN)
 
         def write() -> Record:
             save_tensors(folder / "weights.safetensors", trained_state(model))

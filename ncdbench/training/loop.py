@@ -126,11 +126,12 @@ class Trainer:
 
 
 def train(
-    method: "Method", data: TrainingSet, schedule: Schedule, checkpoint: Path, title: str
+    method: "Method", data: TrainingSet, schedule: Schedule, checkpoint: Path, title: str, prefix: str = ""
 ) -> tuple[History, float]:
     """Trains `method` in place, from `checkpoint` if there is one. Returns each epoch's losses and the seconds spent.
 
-    Every epoch seeds itself, so a resumed run repeats exactly what an unbroken one does.
+    Every epoch seeds itself, so a resumed run repeats exactly what an unbroken one does. `prefix` is that of the
+    schedule's --set keys.
     """
     began, seed = time.monotonic(), method.task.seed
     history: History = []
@@ -155,9 +156,9 @@ def train(
             # Checked once an epoch, so that no step waits for the device.
             means = {name: float(value) / steps for name, value in sums.items()}
             if not math.isfinite(means["loss"]):
-                raise TrainingError(
-                    f"{title}: the loss is not finite in epoch {epoch + 1}. Try a lower rate: --set lr=..."
-                )
+                rates = ["lr"] if schedule.backbone_lr is None else ["lr", "backbone_lr"]
+                fix = " or ".join(f"--set {prefix}{name}=..." for name in rates)
+                raise TrainingError(f"{title}: the loss is not finite in epoch {epoch + 1}. Try a lower rate: {fix}")
             history.append({"epoch": epoch + 1, "lr": rate, **means})
             if processes.is_first():
                 save_checkpoint(checkpoint, method, trainer.optimizer, [history, time.monotonic() - began])

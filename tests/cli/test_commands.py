@@ -113,3 +113,9 @@ def test_digits_from_discovery_to_export_and_predictions(run, tmp_path):
     image = min(Path("found/novel-002").iterdir())
     status, out, _ = run("predict", result["run"], image)
     assert status == 0 and out.startswith(f"image,cluster,name,confidence\n{image},")
+
+
+def test_pretraining_names_its_own_rates(run, short):
+    assert "use --set pretrain_lr" in run("pretrain", *short, "--set", "lr=0.5")[2]
+    status, _, err = run("pretrain", *short, "--set", "pretrain_backbone_lr=1e30", "--set", "pretrain_batch_size=4")
+    assert status == 1 and "--set pretrain_lr=... or --set pretrain_backbone_lr=..." in err
