@@ -25,10 +25,15 @@ def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
     return distance.clamp(min=0), torch.cat([part.indices for part in best])
 
 
+def cluster_sizes(assignment: Tensor, clusters: int) -> Tensor:
+    """As `bincount`, which would wait for the device to learn its output's length."""
+    return assignment.new_zeros(clusters).index_add_(0, assignment, torch.ones_like(assignment))
+
+
 def cluster_means(points: Tensor, assignment: Tensor, clusters: int) -> Tensor:
     """The mean of each cluster; zero for an empty one."""
     sums = points.new_zeros(clusters, points.shape[1]).index_add_(0, assignment, points)
-    return sums / assignment.bincount(minlength=clusters).clamp(min=1)[:, None]
+    return sums / cluster_sizes(assignment, clusters).clamp(min=1)[:, None]
 
 
 def plus_plus(points: Tensor, given: Tensor, clusters: int, generator: torch.Generator, trials: int = 1) -> Tensor:

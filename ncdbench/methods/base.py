@@ -27,6 +27,11 @@ class Context:
         return self.preset == "quick"
 
     @property
+    def wide_batch(self) -> int:
+        """Sinkhorn and pair losses need a few images of every class in a batch; with about one they collapse."""
+        return min(512, max(128, 5 * self.classes))
+
+    @property
     def paper_resnet(self) -> bool:
         return self.trained_whole and not self.quick
 

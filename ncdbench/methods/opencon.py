@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ncdbench.clustering.kmeans import cluster_means
+from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 from ncdbench.losses.basics import unit
 from ncdbench.losses.contrastive import info_nce, supcon
 from ncdbench.methods.base import Context, KnownModel, Method
@@ -53,22 +53,23 @@ class OpenCon(Method):
         shown, free = projections[:, batch.labelled], projections[:, batch.unlabelled]
         cosines = projections[0] @ self.prototypes.T
         nearest = first + cosines[batch.unlabelled, first:].argmax(1)
-        novel = self._counted_novel(cosines.detach(), batch)
+        # In NCD every unlabelled image is novel, and a slice, unlike a mask, needs no wait for the device.
+        novel = slice(None) if first else self._counted_novel(cosines.detach(), batch)
         terms = {
             "labelled": config.labelled_weight * supcon(shown, batch.labels, config.labelled_temperature),
             "unlabelled": info_nce(free, config.unlabelled_temperature),
             "novel": config.novel_weight * supcon(free[:, novel], nearest[novel], config.novel_temperature),
             "prior": config.prior_weight * self._distance_from_prior(cosines[batch.unlabelled]),
         }
-        moves = nearest >= known
+        moves = slice(None) if first else nearest >= known
         self._move(torch.cat([shown[0], free[0, moves]]).detach(), torch.cat([batch.labels, nearest[moves]]))
         return terms
 
     def _counted_novel(self, cosines: Tensor, batch: Batch) -> Tensor:
         standard = (cosines - cosines.mean(1, keepdim=True)) / cosines.std(1, keepdim=True)
         top_known = standard[:, : self.task.known].amax(1)
-        if self.task.setting == "ncd" or not len(batch.labels):
-            return torch.full_like(top_known[batch.unlabelled], self.task.setting == "ncd", dtype=torch.bool)
+        if not len(batch.labels):
+            return torch.zeros_like(top_known, dtype=torch.bool)
         return top_known[batch.unlabelled] < top_known[batch.labelled].quantile(self.config.novel_quantile)
 
     def _distance_from_prior(self, cosines: Tensor) -> Tensor:
@@ -81,7 +82,7 @@ class OpenCon(Method):
 
     def _move(self, points: Tensor, classes: Tensor) -> None:
         """The moving average, taken for all of a class's images at once."""
-        kept = self.config.momentum ** classes.bincount(minlength=self.task.classes)[:, None]
+        kept = self.config.momentum ** cluster_sizes(classes, self.task.classes)[:, None]
         self.prototypes = unit(kept * self.prototypes + (1 - kept) * cluster_means(points, classes, self.task.classes))
 
     def scores(self, inputs: Tensor) -> Tensor:

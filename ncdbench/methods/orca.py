@@ -29,6 +29,8 @@ class Orca(OneHead):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
+        if context.quick:
+            return super().defaults(context) | {"batch_size": context.wide_batch}
         own = {"epochs": 200, "batch_size": 512, "lr": 0.1, "warmup_epochs": 0, "milestones": (0.7, 0.9)}
         return super().defaults(context) | (own if context.paper_resnet else {})
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import torch
 import torchvision
 from timm.models import group_parameters
 from torch import Tensor, nn
@@ -24,7 +25,7 @@ def cifar_resnet18() -> nn.Module:
     network = torchvision.models.resnet18()
     network.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)
     network.maxpool = network.fc = nn.Identity()
-    return network
+    return network.to(memory_format=torch.channels_last)
 
 
 def train_last_stage_only(network: Any) -> None:

@@ -21,7 +21,7 @@ QUICK_RATES: dict[str, float] = {
     "ours-akt": 0.3,
     "simgcd": 0.3,
     "gcd": 0.1,
-    "orca": 0.03,
+    "orca": 0.3,
     "opencon": 0.1,
     "dccl": 0.1,
 }
@@ -54,8 +54,7 @@ def schedules(context: Context, method: str, published_setting: str, backbone: s
             discovery = {"backbone_lr": rate / 10}
         discovery |= {"lr": rate, "backbone_lr": round(discovery["backbone_lr"], 6), "epochs": 12}
         if published_setting == "ncd":
-            # Sinkhorn and pair losses need a few images of every class in a batch; with about one they collapse.
-            discovery["batch_size"] = min(512, max(128, 5 * context.classes))
+            discovery["batch_size"] = context.wide_batch
     elif context.trained_whole and context.setting == "ncd":
         pretraining = {
             "floor": 0.01,

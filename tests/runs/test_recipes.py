@@ -57,3 +57,12 @@ def test_weights_that_depend_on_the_data():
 def test_a_shortened_run_keeps_the_share_of_its_warm_up():
     run = recipe("uno", "ncd", "cub", epochs=20, heads=2, tau=0.2)
     assert (run.schedule.warmup_epochs, run.pretraining.warmup_epochs, run.overrides) == (2, 5, {"tau": 0.2})
+
+
+@pytest.mark.parametrize(("classes", "batch"), [(10, 128), (50, 250), (1000, 512)])
+def test_quick_batches_hold_several_images_of_each_class(classes, batch):
+    def size(method, setting):
+        context = Context("quick", setting, False, "", classes)
+        return resolve(method, METHODS.load(method), context, "dinov2-small", {}).schedule.batch_size
+
+    assert [size("uno", "ncd"), size("orca", "gcd"), size("ours-akt", "gcd")] == [batch, batch, 128]
