@@ -36,30 +36,9 @@ def training() -> None:
             for number in range(images):
                 (folder := data / str(number % 20)).mkdir(parents=True, exist_ok=True)
                 Image.fromarray(random.integers(0, 256, (32, 32, 3), np.uint8)).save(folder / f"{number}.jpg")
-            command = [
-                "-m",
-                "ncdbench",
-                "discover",
-                "--data",
-                str(data),
-                "--method",
-                "ours-akt",
-                "--backbone",
-                str(weights),
-            ]
-            command += [
-                "--preset",
-                "paper",
-                "--views",
-                "2",
-                "--epochs",
-                "3",
-                "--pretrain-epochs",
-                "3",
-                "--out",
-                scratch,
-            ]
-            seconds, memory, output = measure(*command, "--json")
+            recipe = "-m ncdbench discover --method ours-akt --preset paper --views 2 --epochs 3 --pretrain-epochs 3"
+            places = "--data", str(data), "--backbone", str(weights), "--out", scratch
+            seconds, memory, output = measure(*recipe.split(), *places, "--json")
         print(f"{images} images: {seconds:.1f} s, {memory:.2f} GB; {json.loads(output)['stage_seconds']}")
 
 

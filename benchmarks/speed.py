@@ -59,12 +59,12 @@ class Bench:
         return time.perf_counter() - began
 
     def alternate(self, contenders: dict[str, Iterator[object]], steps: int = 1) -> Timings:
-        """The median seconds of a step, taking turns so that all meet the same machine. The first turn warms up."""
+        """The seconds of a step in each contender's best turn. Taking turns lets all meet the same machine."""
         turns: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(self.rounds + 1):
+        for _ in range(self.rounds):
             for name, contender in contenders.items():
                 turns[name].append(sum(self.seconds(contender.__next__) for _ in range(steps)) / steps)
-        return {name: statistics.median(times[1:]) for name, times in turns.items()}
+        return {name: min(times) for name, times in turns.items()}
 
     def method(self, name: str, new_encoder: Callable[[], torch.nn.Module]) -> Method:
         space = self.space
@@ -157,44 +157,19 @@ def whole_run(timings: Timings, way: str, labelled: int, images: int, batch: int
 
 def check_sum(space: Workspace, timings: Timings, options: argparse.Namespace, scratch: Path) -> list[str]:
     """Runs the real command on 128 of the images, and sets its time beside the sum of the stages."""
-    for row in (
-        space.split.labelled[:16],
-        space.split.labelled[-16:],
-        space.split.unlabelled[:48],
-        space.split.unlabelled[-48:],
-    ):
-        for path in (Path(space.split.images.path(each) or "") for each in row):
-            folder = scratch / "sample" / ("labelled/" + path.parent.name if len(row) == 16 else "unlabelled")
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / f"{path.parent.name}-{path.name}")
+    labelled, pile = space.split.labelled[:32], space.split.unlabelled[-96:]
+    for row in [*labelled, *pile]:
+        path = Path(space.split.images.path(row) or "")
+        folder = scratch / "sample" / (f"labelled/{path.parent.name}" if row in labelled else "unlabelled")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / f"{row}{path.suffix}")
     os.environ["NCDBENCH_CACHE"] = str(scratch / "another-cache")
     precision = "bf16" if hardware.has_bf16(space.device) else "fp32"
-    command = [
-        "-m",
-        "ncdbench",
-        "discover",
-        "--data",
-        str(scratch / "sample"),
-        "--method",
-        "ours-akt",
-        "--k",
-        "100",
-        "--json",
-    ]
-    command += [
-        "--preset",
-        "paper",
-        "--backbone",
-        options.backbone,
-        "--views",
-        str(QUICK_VIEWS),
-        "--device",
-        options.device,
-    ]
-    command += ["--out", str(scratch / "runs"), "--set", f"precision={precision}"]
-    seconds, memory, _ = measure(
-        *command, "--set", f"batch_size={options.batch}", "--set", f"pretrain_batch_size={options.batch}"
-    )
+    recipe = f"--method ours-akt --k 50 --preset paper --views {QUICK_VIEWS} --set precision={precision}"
+    command = ["-m", "ncdbench", "discover", *recipe.split(), "--data", f"{scratch}/sample", "--out", f"{scratch}/runs"]
+    command += ["--backbone", options.backbone, "--device", options.device]
+    batches = f"--set batch_size={options.batch} --set pretrain_batch_size={options.batch}"
+    seconds, memory, _ = measure(*command, *batches.split())
     summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(timings, "stored", 32, 128, options.batch)
     memory = max(memory, measure(*command, "--epochs", "10")[1])
     return [
@@ -208,7 +183,7 @@ def main() -> None:
     parser.add_argument("--data", default="birds100", help="a folder of class folders with photos")
     parser.add_argument("--backbone", default="vitb16-supervised", help="any ViT-B/16; weights do not affect the time")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--check-sum", action="store_true", help="also time a real short run")
     parser.add_argument("--json", type=Path)

@@ -67,7 +67,7 @@ def _reason(path: Path, error: Exception) -> str:
         return f"more than the limit of {MAX_PIXELS // 10**6} million pixels; scale it down"
     if isinstance(error, UnidentifiedImageError):
         if path.suffix.lower() in HEIC_SUFFIXES and "HEIF" not in _formats():
-            return "HEIC needs an extra: pip install 'ncdbench[heic]'"
+            return "HEIC needs the extra ncdbench[heic]: pip install pillow-heif"
         return "not a picture in a known format"
     return getattr(error, "strerror", None) or f"damaged ({error})"
 

@@ -11,7 +11,6 @@ import torch
 
 from ncdbench import files
 from ncdbench.console import note
-from ncdbench.data.table import FileImages
 from ncdbench.errors import UserError
 from ncdbench.methods.base import Method
 from ncdbench.methods.variants import variant_name
@@ -21,7 +20,8 @@ from ncdbench.runs.config import given_values, resolve
 from ncdbench.runs.estimate import Search, default_search, estimate_record
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.pretrain import pretrained_model
-from ncdbench.runs.stage import Record, once, provenance
+from ncdbench.runs.record import describe_run, origin
+from ncdbench.runs.stage import Record, once
 from ncdbench.runs.workspace import Workspace
 from ncdbench.training import processes
 from ncdbench.training.checkpoints import save_tensors, trained_state
@@ -141,7 +141,7 @@ class Run:
         words = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in recipe.items() if value is not None)
         note(f"{self.name} on {space.definition['name']} ({space.setting.upper()}): {words}")
         if processes.is_first():
-            files.write_json(folder / "config.json", {"config": space.recipe | config.flat(), **self._origin()})
+            files.write_json(folder / "config.json", {"config": space.recipe | config.flat(), **origin(space)})
             files.write_json(folder / "split.json", space.definition)
         began = time.monotonic()
         data = space.training_set
@@ -160,7 +160,7 @@ class Run:
             save_tensors(folder / "weights.safetensors", trained_state(method))
             files.write_csv(folder / "history.csv", pd.DataFrame(history or {"epoch": []}))
             metrics = self._predict(method, stages)
-            return self._record(k, stages) | {"metrics": metrics}
+            return describe_run(self, k, stages) | {"metrics": metrics}
 
         return write
 
@@ -181,70 +181,3 @@ class Run:
         test = predict_rows(method, test_views, torch.arange(len(space.test.rows))).clusters if test_views else None
         stages["prediction"] = time.monotonic() - began
         return space.scorer.metrics(clusters, test, pile.sides)
-
-    def _origin(self) -> Record:
-        """Where the data and the weights lay, for `predict` and `inspect`. It stays out of the shareable result."""
-
-        def located(name: str) -> str:
-            return str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
-
-        space, data = self.space, self.space.data
-        images, source = space.split.images, space.definition["source"]
-        if source and isinstance(images, FileImages):  # the folder or manifest itself, even when a split file led there
-            folder = images.folder.absolute()
-            data = str(folder / source if (folder / source).is_file() else folder)
-        elif data != space.definition["dataset"]:
-            data = located(data)
-        return {
-            "data": data,
-            "root": str(files.data_root(space.options.root).resolve()),
-            "backbone": located(space.backbone_source),
-            "architecture": space.machinery.architecture,
-        }
-
-    def _record(self, k: Record, stages: dict[str, float]) -> Record:
-        space, config, definition = self.space, self.config, self.space.definition
-        lengths = {name: space.given.get(name) for name in ("epochs", "pretrain_epochs")}
-        approximations = [
-            text
-            for applies, text in [
-                (space.store, f"{space.views} stored views in {space.recipe['store_bits']} bits"),
-                (space.bf16, "bfloat16"),
-                (space.preset == "quick", "the short schedules of preset quick"),
-                (lengths["epochs"] is not None, f"{lengths['epochs']} epochs"),
-                (
-                    lengths["pretrain_epochs"] is not None,
-                    f"{lengths['pretrain_epochs']} epochs of pretraining",
-                ),
-                (space.skipped, f"{len(space.skipped)} unreadable images skipped"),
-            ]
-            if applies
-        ]
-        unchanged = definition["name"] == definition["base_name"] and not space.options.image_size
-        return {
-            "run": str(self.folder),
-            "method": self.name,
-            "data": definition["name"],
-            "setting": space.setting,
-            "seed": space.options.seed,
-            "variant": self.variant,
-            "overrides": config.overrides,
-            "adapted": self.kind.published_setting not in (None, space.setting),
-            "recipe": space.recipe | lengths,
-            "paper_recipe": space.as_published and unchanged and not set(approximations) - {"bfloat16"},
-            "config": space.recipe | config.flat(),
-            "k": k,
-            "split": {
-                "known": len(space.known_classes),
-                "novel": len(definition["novel_classes"]),
-                **{key: definition[key] for key in ("base_name", "labelled_fraction", "imbalance", "counts")},
-            },
-            "validation": definition["validation"],
-            "skipped_images": list(space.skipped),
-            "digests": space.digests,
-            "approximations": approximations,
-            "command": self.command,
-            **provenance(space.device),
-            "seconds": round(stages["training"] + stages["prediction"], 2),
-            "stage_seconds": {name: round(value, 2) for name, value in stages.items()},
-        }

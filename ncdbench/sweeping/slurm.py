@@ -68,7 +68,7 @@ def run_on_slurm(jobs: list[Job], slurm: Slurm, name: str) -> list[Entry]:
     try:
         import submitit
     except ImportError as error:
-        raise UserError("--launcher slurm needs submitit: pip install 'ncdbench[slurm]'") from error
+        raise UserError("--launcher slurm needs the extra ncdbench[slurm]: pip install submitit") from error
     logs = Path(jobs[0].options.out).expanduser() / "slurm-logs"
     try:
         executor = submitit.SlurmExecutor(logs, max_num_timeout=slurm.requeues)
