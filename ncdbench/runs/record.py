@@ -18,7 +18,7 @@ def origin(space: Workspace) -> Record:
     def located(name: str) -> str:
         return str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
 
-    space, data = run.space, run.space.data
+    data = space.data
     images, source = space.split.images, space.definition["source"]
     if source and isinstance(images, FileImages):  # the folder or manifest itself, even when a split file led there
         folder = images.folder.absolute()
