@@ -31,6 +31,7 @@ leaderboard: $(READY)
 tables: $(READY)
 	$(BIN)/ncdbench report leaderboards/results --format md --out leaderboards/tables.md
 	$(BIN)/ncdbench report leaderboards/results --format html --out leaderboards/index.html
+	rm -f leaderboards/index-* leaderboards/*.pdf  # the page holds its own figures
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed --data $(BIRDS) $(if $(JSON),--json $(JSON)) $(BENCH)

@@ -31,8 +31,7 @@ def find_concepts(
         return concepts
     network = Infomap(two_level=True, directed=True, silent=True, seed=seed + 1)
     network.add_links(list(zip(rows[linked].tolist(), others[linked].tolist(), weights[linked].tolist(), strict=True)))
-    network.run()
-    modules = network.get_modules()
+    modules = network.run().modules()
     concepts[list(modules)] = torch.tensor(list(modules.values()))
     kept = (concepts >= 0) & ((concepts + 1).bincount()[concepts + 1] >= smallest)
     return torch.full_like(labels, -1).masked_scatter(kept, concepts[kept].unique(return_inverse=True)[1])
