@@ -54,7 +54,6 @@ def test_help_imports_nothing_heavy():
         (["discover", "--method", "uno", "--k", "auto"], "metrics"),
         (["estimate-k", "--estimator", "brent"], "novel"),
     ],
-    ids=str,
 )
 def test_json_prints_one_value_and_nothing_else(run, short, words, key):
     status, out, _ = run(*words, *short, "--json")

@@ -62,7 +62,6 @@ def test_ours_class_switches_and_weights(terms):
         ("ours-akt", {"unsupervised": "pairwise"}, {"distill", "pair", "adapter"}),
         ("ours-akt", {"unsupervised": "ot"}, {"distill", "entropy", "swapped", "adapter"}),
     ],
-    ids=str,
 )
 def test_a_field_changes_only_its_own_terms(terms, name, values, changed):
     usual, varied = terms(name), terms(name, **values)

@@ -55,7 +55,6 @@ def test_the_class_token_tail_equals_timms_block(make_vit, split, capsys, init_v
         ({"qk_norm": True}, "normalisation"),
         ({"norm_layer": "rmsnorm"}, "LayerNorm"),
     ],
-    ids=str,
 )
 def test_other_variants_run_the_plain_block_and_say_so(make_vit, split, capsys, options, reason):
     vit = make_vit(**options)

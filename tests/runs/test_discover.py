@@ -93,7 +93,6 @@ def test_a_loss_that_is_not_finite_stops_the_run(colours, small, method):
         ({"k": 99}, "--k 39 or less"),
         ({"k": 6, "estimator": "brent"}, "--k auto"),
     ],
-    ids=str,
 )
 def test_mistakes_are_named_before_anything_is_written(colours, small, options, message):
     with pytest.raises(UserError, match=message):
