@@ -17,6 +17,7 @@ from torch import Tensor
 from ncdbench.console import note, progress
 from ncdbench.errors import TrainingError, UserError
 from ncdbench.files import locked
+from ncdbench.models.layouts import EightBitsWithScales, Layout, SixteenBits
 
 SPARE_BYTES = 200_000_000  # left free for checkpoints and results
 
@@ -26,18 +27,10 @@ def view_keys(fingerprints: np.ndarray, views: np.ndarray) -> np.ndarray:
 
 
 class ViewStore:
-    def __init__(self, folder: Path, shape: tuple[int, ...], bits: int) -> None:
+    def __init__(self, folder: Path, shape: tuple[int, ...], bits: int, layout: Layout | None = None) -> None:
         self.folder, self.shape, self.bits = folder, shape, bits
-        # Only normalised tokens bear 8 bits. The raw class token, with its outliers, keeps 16.
-        self.record = np.dtype(
-            [
-                ("exact", "f2", shape[1:]),
-                ("scale", "f2", (shape[0] - 1, 1)),
-                ("tokens", "i1", (shape[0] - 1, *shape[1:])),
-            ]
-            if bits == 8
-            else [("tokens", "f2", shape)]
-        )
+        self.layout = layout or (EightBitsWithScales(shape) if bits == 8 else SixteenBits(shape))
+        self.record = self.layout.record
         self._records = np.empty(0, self.record)
 
     def _keys(self) -> np.ndarray:
@@ -112,13 +105,8 @@ class ViewStore:
         if not outputs.abs().amax() <= torch.finfo(torch.float16).max:
             raise TrainingError("This backbone's activations do not fit in 16 bits. Use --views fresh.")
         records = np.empty(len(outputs), self.record)
-        if self.bits == 8:
-            scale = (outputs[:, 1:].abs().amax(2, keepdim=True) / 127).clamp(min=1e-4).half()
-            records["exact"] = outputs[:, 0].half().cpu().numpy()
-            records["scale"] = scale.cpu().numpy()
-            records["tokens"] = (outputs[:, 1:] / scale).round_().clamp_(-127, 127).char().cpu().numpy()
-        else:
-            records["tokens"] = outputs.half().cpu().numpy()
+        for field, values in self.layout.encode(outputs).items():
+            records[field] = values.cpu().numpy()
         return records
 
     def read(self, places: np.ndarray) -> Tensor:
@@ -128,12 +116,5 @@ class ViewStore:
 
     def decode(self, records: Tensor, out: Tensor) -> Tensor:
         """Turns what `read` gave into trunk outputs, in `out` and on its device."""
-        records = records.to(out.device, non_blocking=out.is_cuda)
-        if self.bits == 16:
-            return out.copy_(records.view(torch.float16).view(out.shape))
-        rows, width = self.shape[0] - 1, self.shape[1]
-        exact, scale, tokens = records.split([2 * width, 2 * rows, rows * width], dim=1)
-        out[:, 0] = exact.contiguous().view(torch.float16)
-        scale = scale.contiguous().view(torch.float16).float()
-        out[:, 1:].copy_(tokens.view(torch.int8).unflatten(1, (rows, width))).mul_(scale[:, :, None])
+        self.layout.decode(records.to(out.device, non_blocking=out.is_cuda), out)
         return out

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,7 +15,9 @@ from torch import Tensor
 from ncdbench.data import augment_batches, augment_crops
 from ncdbench.files import cache_root, digest
 from ncdbench.models.backbone import Backbone
+from ncdbench.models.layouts import EightBits
 from ncdbench.models.store import ViewStore, view_keys
+from ncdbench.models.vit import Trunk
 
 LARGE_VIEWS = 2
 BLOCK = 256  # images in one pass without gradients
@@ -117,8 +119,12 @@ class FreshViews(Views):
 
 def open_store(backbone: Backbone, *, bits: int, bf16: bool) -> ViewStore:
     identity = [backbone.digest, backbone.image_size, backbone.mean, backbone.std, backbone.class_token_tail]
-    key = digest([*identity, augment_crops.RECIPE, bits, bf16])
-    return ViewStore(cache_root() / "views" / key[:16], backbone.shapes()[0], bits)
+    key = digest([*identity, augment_crops.RECIPE, bits, bf16])[:16]
+    folder, shape = cache_root() / "views" / key, backbone.shapes()[0]
+    if bits == 8 and backbone.class_token_tail and not (folder / "records").exists():
+        layout = EightBits(shape, cast(Trunk, backbone.trunk).eps)
+        return ViewStore(folder.with_name(f"{key}-half"), shape, bits, layout)
+    return ViewStore(folder, shape, bits)
 
 
 class StoredViews(Views):

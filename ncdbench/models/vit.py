@@ -36,12 +36,16 @@ class Trunk(nn.Module):
         self.vit: Any = vit
         self.for_class_token = for_class_token
 
+    @property
+    def eps(self) -> float:
+        return self.vit.blocks[-1].norm1.eps
+
     def forward(self, pixels: Tensor) -> Tensor:
         vit = self.vit
         tokens = vit.blocks[:-1](vit.norm_pre(vit._pos_embed(vit.patch_embed(pixels)))).float()
         if not self.for_class_token:
             return tokens
-        normed = F.layer_norm(tokens, tokens.shape[-1:], eps=vit.blocks[-1].norm1.eps)
+        normed = F.layer_norm(tokens, tokens.shape[-1:], eps=self.eps)
         return torch.cat([tokens[:, :1], normed], dim=1)
 
 

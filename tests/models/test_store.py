@@ -12,7 +12,8 @@ import ncdbench
 from ncdbench.data import augment_crops
 from ncdbench.errors import UserError
 from ncdbench.models.backbone import load_backbone
-from ncdbench.models.store import SPARE_BYTES
+from ncdbench.models.layouts import EightBits
+from ncdbench.models.store import SPARE_BYTES, ViewStore
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, open_store
 
 ROWS = torch.arange(10)
@@ -50,12 +51,41 @@ def everything(views, count):
     return torch.stack([next(views.each(ROWS, view)).clone() for view in range(count + 1)])
 
 
-@pytest.mark.parametrize(("bits", "error"), [(16, 0.002), (8, 0.02)])
+@pytest.mark.parametrize(("bits", "error"), [(16, 0.002), (8, 0.04)])
 def test_stored_views_equal_fresh_ones(backbone, bits, error):
     fresh, tail = fresh_views(backbone), backbone.new_tail()
     exact, read = everything(fresh, 3).flatten(0, 1), everything(stored(fresh, 3, bits), 3).flatten(0, 1)
     torch.testing.assert_close(read, exact, atol=error, rtol=1e-3)
     assert torch.cosine_similarity(tail(read), tail(exact)).min() > 0.9999
+
+
+@pytest.mark.parametrize("width", [32, 384, 1536])
+def test_eight_bits_take_half_the_bytes_and_round_each_token_by_its_own_range(width):
+    raw = torch.randn(50, 9, width, generator=torch.Generator().manual_seed(0))
+    raw[:, :, 3] *= torch.logspace(-1, 4, 50)[:, None]  # up to the largest outlier that LayerNorm lets through
+    raw[:5, 0] *= 1e-3  # so faint that epsilon counts
+    raw[7, 4] = 0
+    outputs = torch.cat([raw[:, :1], torch.nn.functional.layer_norm(raw, (width,), eps=1e-6)], dim=1)
+    layout, read = EightBits((10, width), 1e-6), torch.empty_like(outputs)
+    records = torch.cat([field.flatten(1).view(torch.uint8) for field in layout.encode(outputs).values()], dim=1)
+    assert records.shape[1] == layout.record.itemsize == outputs[0].half().nbytes / 2
+    layout.decode(records, read)
+    torch.testing.assert_close(read[:, :2], outputs[:, :2], atol=2e-3, rtol=1e-3)
+    steps = ((read - outputs).abs() / outputs.abs().amax(2, keepdim=True).clamp(min=1) * 127)[:, 2:]
+    assert steps[..., 8:].max() < 0.52
+    assert steps[..., :8].max() < 1.04  # these carry the scale
+
+
+def test_a_store_with_scales_beside_its_tokens_is_read_and_extended(backbone):
+    fresh, new = fresh_views(backbone), open_store(backbone, bits=8, bf16=False)
+    old = ViewStore(new.folder.with_name(new.folder.name.removesuffix("-half")), new.shape, 8)
+    expected = everything(StoredViews(fresh, old, 1), 1)
+    assert (old.folder / "records").stat().st_size == 20 * (32 * 2 + 5 * (32 + 2))
+    fresh.opened.clear()
+    assert torch.equal(everything(stored(fresh, 1, 8), 1), expected)
+    assert not fresh.opened
+    torch.testing.assert_close(everything(stored(fresh, 2, 8), 2), everything(fresh, 2), atol=0.02, rtol=1e-3)
+    assert not new.folder.exists()
 
 
 def test_a_batch_holds_two_different_augmented_views_of_each_image(backbone):
@@ -69,7 +99,7 @@ def test_a_batch_holds_two_different_augmented_views_of_each_image(backbone):
     assert pairs == {(1, 2), (1, 3), (2, 1), (2, 3), (3, 1), (3, 2)}
 
 
-@pytest.mark.parametrize(("bits", "size"), [(16, 6 * 32 * 2), (8, 32 * 2 + 5 * (32 + 2))])
+@pytest.mark.parametrize(("bits", "size"), [(16, 6 * 32 * 2), (8, 6 * 32)])
 def test_a_full_disk_is_refused_first_with_the_views_that_would_fit(backbone, monkeypatch, bits, size):
     fresh, free = fresh_views(backbone), SPARE_BYTES + 10 * 4 * size
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
