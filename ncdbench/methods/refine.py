@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ncdbench.clustering.kmeans import cluster_means, lloyd
+from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd
 from ncdbench.clustering.neighbours import smoothed
 from ncdbench.clustering.ward import ward_centres
 from ncdbench.clustering.whitening import whitening, within_class_differences
@@ -64,7 +64,7 @@ class Refine(Method):
                 centres = first_clustering(smooth, labels, task).centres
             clustering = lloyd(smooth, labels, centres, task.first_open)
             self.centres, classes = clustering.centres, clustering.assignment
-        pile = zip(self.points[labels < 0].split(8192), smooth[labels < 0].split(8192), strict=True)
+        pile = zip(self.points[labels < 0].split(BLOCK), smooth[labels < 0].split(BLOCK), strict=True)
         best = [self._scores(own, shared)[:, task.first_open :].softmax(1).max(1) for own, shared in pile]
         self._pile = (
             torch.cat([part.indices for part in best]) + task.first_open,

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from ncdbench.console import note
 from ncdbench.errors import UserError, unknown
 from ncdbench.models import networks, vit, weights
-from ncdbench.models.catalogue import BACKBONES, short_name
+from ncdbench.models.catalogue import BACKBONES, WEIGHT_SUFFIXES, short_name
 
 CIFAR100_COLOURS = (0.507, 0.487, 0.441), (0.267, 0.256, 0.276)
 CIFAR10_COLOURS = (0.491, 0.482, 0.447), (0.202, 0.199, 0.201)
@@ -78,7 +78,7 @@ def _load(name: str, version: object, size: int | None, architecture: str | None
         network, size = fetch(entry.model), size or entry.image_size
     elif version:
         network, name = weights.from_file(Path(name).expanduser(), architecture), Path(name).name
-    elif Path(name).suffix.lower() in {".safetensors", ".pth", ".pt", ".bin"}:
+    elif Path(name).suffix.lower() in WEIGHT_SUFFIXES:
         raise UserError(f"The weights file {name} does not exist.")
     elif timm.is_model(name.removeprefix("timm/")):
         network = weights.from_timm(name.removeprefix("timm/"))

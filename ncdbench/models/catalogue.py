@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+
 
 @dataclass(frozen=True)
 class Entry:

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.data.text import read_text
 from ncdbench.errors import UserError, unknown
+from ncdbench.models.catalogue import WEIGHT_SUFFIXES
 from ncdbench.runs.options import RunOptions
 from ncdbench.sweeping.catalogue import find_plan
 
@@ -25,7 +26,6 @@ AXES: dict[str, Any] = {
 }
 PLURALS = {"methods": "method", "seeds": "seed", "settings": "setting", "variants": "variant"}
 BLOCK_KEYS = [*AXES, *PLURALS, "variant", "set"]
-WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
 @dataclass(frozen=True)
