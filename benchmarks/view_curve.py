@@ -1,0 +1,109 @@
+"""What stored views cost in accuracy against fresh ones, on held-out known classes. docs/speed.md has the method.
+
+A fresh run costs as much as a hundred on stored views, so the runs here share the trunk's work: see `SharedViews`.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import stats
+from torch import Tensor
+
+from ncdbench import discover
+from ncdbench.models.store import view_keys
+from ncdbench.models.views import BLOCK, FreshViews
+
+METHODS = [("ours-akt", "gcd"), ("uno", "ncd"), ("refine", "gcd")]
+WAYS: dict[str, dict[str, Any]] = {
+    "fresh": {"views": "fresh"},
+    **{str(count): {"views": count} for count in (16, 8, 4, 2)},
+    "4, 16 bits": {"views": 4, "set": {"store_bits": 16}},
+}
+
+
+class SharedViews(FreshViews):
+    """Fresh views whose trunk outputs stay in memory, in 32 bits, for the runs that follow.
+
+    Each time a run asks for an image it gets that image's next view. It never meets a draw twice, so its views are
+    distributed as those of `--views fresh` are. Only different runs meet the same ones.
+    """
+
+    outputs: ClassVar[dict[int, Tensor]] = {}
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.last_view = np.full(len(self.pictures.fingerprints), self.fixed[-1])
+
+    def _outputs(self, rows: np.ndarray, views: np.ndarray) -> tuple[np.ndarray, Tensor]:
+        keys = view_keys(self.pictures.fingerprints[rows], views)
+        if new := [place for place, key in enumerate(keys.tolist()) if key not in self.outputs]:
+            crops = np.concatenate(self._crops(rows[new].tolist(), views[new, None].tolist()))
+            self.outputs.update(zip(keys[new].tolist(), self._trunk(crops), strict=True))
+        return keys, torch.stack([self.outputs[key] for key in keys.tolist()])
+
+    def load(self, rows: Tensor, draws: Tensor) -> Any:
+        asked, views = np.tile(rows.numpy(), len(draws)), []
+        for row in asked:  # one by one, since a batch may hold an image twice
+            self.last_view[row] += 1
+            views.append(self.last_view[row])
+        return asked, np.array(views)
+
+    def inputs(self, loaded: Any) -> list[Tensor]:
+        return [self._outputs(*loaded)[1]]
+
+    def each(self, rows: Tensor, view: int = 0) -> Iterator[Tensor]:
+        return (self._outputs(block.numpy(), np.full(len(block), view))[1] for block in rows.split(BLOCK))
+
+    def for_store(self, missing: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
+        rows, views = missing.nonzero()
+        return (self._outputs(rows[i : i + BLOCK], views[i : i + BLOCK]) for i in range(0, len(rows), BLOCK))
+
+
+def run(data: str, seeds: int, out: Path, **options: Any) -> None:
+    with tempfile.TemporaryDirectory() as cache, patch("ncdbench.runs.workspace.FreshViews", SharedViews):
+        os.environ["NCDBENCH_CACHE"] = cache
+        common = {"preset": "quick", "validate": True, "out": out} | options
+        for seed in range(seeds):
+            for method, setting in METHODS:
+                for way, views in WAYS.items():
+                    discover(data, method, setting=setting, seed=seed, variant=way, **common | views)
+
+
+def differences(runs: Path) -> pd.DataFrame:
+    """Fresh accuracy, and each way's mean difference from the fresh run of the same seed, with its 95% interval."""
+    results = pd.json_normalize([json.loads(path.read_text()) for path in runs.glob("*/*/result.json")])
+    results["accuracy"] = 100 * results.filter(["metrics.gcd/all", "metrics.task-aware/acc"]).max(axis=1)
+    accuracy = results.pivot(index=["method", "data", "seed"], columns="variant", values="accuracy").dropna()
+
+    def summary(ways: pd.DataFrame) -> pd.Series:
+        gaps = ways[list(WAYS)[1:]].sub(ways["fresh"], axis=0)
+        margins = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
+        cells = {way: f"{gaps[way].mean():+.1f} ± {margins[way]:.1f}" for way in gaps}
+        return pd.Series({"seeds": len(gaps), "fresh": f"{ways['fresh'].mean():.1f}"} | cells)
+
+    return accuracy.groupby(["method", "data"]).apply(summary)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", help="without it, only the table of the finished runs is printed")
+    parser.add_argument("--known", type=int, help="how many classes to take; half of them are held out")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--out", type=Path, default=Path("runs/view-curve"))
+    options = parser.parse_args()
+    if options.data:
+        run(options.data, options.seeds, options.out, known=options.known)
+    print(differences(options.out).to_string())
+
+
+if __name__ == "__main__":
+    main()
