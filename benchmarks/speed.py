@@ -10,9 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
+import numpy as np
 import torch
 from rich.console import Console
 from rich.table import Table
@@ -23,6 +24,7 @@ from ncdbench.methods.base import KnownModel, Method
 from ncdbench.methods.ours_akt import OursAkt
 from ncdbench.methods.pretraining import Supervised
 from ncdbench.methods.uno import Uno
+from ncdbench.models.store import view_keys
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, Views, open_store
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.presets import QUICK_VIEWS
@@ -45,10 +47,22 @@ EPOCHS, PRETRAIN_EPOCHS = 100, 20
 Timings = dict[str, float]
 
 
+class OneOutput(FreshViews):
+    """Pads a store with copies of one view. The sample alone would fit in the processor's cache, and read too fast."""
+
+    def for_store(self, missing: np.ndarray) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
+        output = next(self.each(torch.tensor([0])))
+        for row in np.flatnonzero(missing.any(1)):
+            views = np.flatnonzero(missing[row])
+            yield view_keys(self.pictures.fingerprints[row], views), output.expand(len(views), *output.shape[1:])
+
+
 class Bench:
     def __init__(self, space: Workspace, batch: int, rounds: int) -> None:
         self.space, self.batch, self.rounds = space, batch, rounds
         self.schedule = Schedule(batch_size=batch, lr=1e-3)
+        # A GPU outruns the decoding, which a turn of one step would hide behind the others' turns.
+        self.slow_steps = 1 if space.device.type == "cpu" else 100
 
     def seconds(self, work: Callable[[], object]) -> float:
         wait = torch.cuda.synchronize if self.space.device.type == "cuda" else lambda: None
@@ -59,12 +73,15 @@ class Bench:
         return time.perf_counter() - began
 
     def alternate(self, contenders: dict[str, Iterator[object]], steps: int = 1) -> Timings:
-        """The seconds of a step in each contender's best turn. Taking turns lets all meet the same machine."""
+        """The seconds of a step in each contender's median turn, after one turn to warm up.
+
+        Taking turns lets all meet the same machine.
+        """
         turns: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(self.rounds):
+        for _ in range(1 + self.rounds):
             for name, contender in contenders.items():
                 turns[name].append(sum(self.seconds(contender.__next__) for _ in range(steps)) / steps)
-        return {name: min(times) for name, times in turns.items()}
+        return {name: statistics.median(times[1:]) for name, times in turns.items()}
 
     def method(self, name: str, new_encoder: Callable[[], torch.nn.Module]) -> Method:
         space = self.space
@@ -81,8 +98,10 @@ class Bench:
 
     def published(self, name: str) -> Iterator[None]:
         space, labels = self.space, self.space.labels
-        drawn = epoch_batches(labels, self.schedule_of(name), torch.Generator().manual_seed(0))
-        batches = [rows[(labels[rows] < 0).byte().argsort(stable=True)] for rows in drawn]
+        generator = torch.Generator().manual_seed(0)
+        drawn = (rows for _ in count() for rows in epoch_batches(labels, self.schedule_of(name), generator))
+        steps = (1 + self.rounds) * self.slow_steps + 2 * torch.get_num_threads()  # the loader never runs dry
+        batches = [rows[(labels[rows] < 0).byte().argsort(stable=True)] for rows in islice(drawn, steps)]
         images = baseline.TwoViews(
             [Path(space.split.images.path(row) or "") for row in space.training.rows], space.backbone
         )
@@ -110,10 +129,10 @@ class Bench:
             }
         if hardware.has_bf16(self.space.device):
             contenders["fresh akt bf16"] = self.product("akt", self.fresh(bf16=True))
-        return self.alternate(contenders | {"published pretrain": self.published("pretrain")})
+        return self.alternate(contenders | {"published pretrain": self.published("pretrain")}, self.slow_steps)
 
     def stored(self, images: int, scratch: Path) -> Timings:
-        """Stores a sample, beside the bare trunk. The steps then read it as if it were the whole data set."""
+        """Stores a sample, beside the bare trunk. The steps then read a store of the whole data set's size."""
         space, pictures = self.space, self.space.training.pictures
         bf16 = hardware.has_bf16(space.device)
         store = open_store(space.backbone, bits=8, bf16=bf16)
@@ -126,14 +145,11 @@ class Bench:
             with torch.autocast(space.device.type, torch.bfloat16, enabled=bf16):
                 return statistics.median(self.seconds(lambda: trunk(ready)) for _ in range(4)) / len(ready)
 
-        rows = [row % images for row in range(len(space.labels))]
-        sample = self.fresh(
-            Pictures(pictures.fingerprints[rows], lambda row, side: pictures.open(rows[row], side)), bf16
-        )
+        sample = self.fresh(Pictures(pictures.fingerprints[:images], pictures.open), bf16)
         before = bare()
         filling = self.seconds(lambda: StoredViews(sample, store, QUICK_VIEWS))
         timings = {"trunk view": (before + bare()) / 2, "stored view": filling / (images * (QUICK_VIEWS + 1))}
-        views = StoredViews(sample, store, QUICK_VIEWS)
+        views = StoredViews(OneOutput(pictures, space.backbone, space.device, bf16), store, QUICK_VIEWS)
         timings |= self.alternate(
             {f"stored {name}": self.product(name, views) for name in ("akt", "pretrain")}, steps=20
         )
@@ -184,7 +200,7 @@ def main() -> None:
     parser.add_argument("--backbone", default="vitb16-supervised", help="any ViT-B/16; weights do not affect the time")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch", type=int, default=32)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--check-sum", action="store_true", help="also time a real short run")
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
@@ -193,7 +209,8 @@ def main() -> None:
         run = RunOptions(preset="paper", backbone=options.backbone, device=options.device)
         space = Workspace(options.data, run, {}, "gcd")
         bench = Bench(space, options.batch, options.rounds)
-        timings = bench.exact() | bench.stored(max(32, 4 * options.batch * (options.device != "cpu")), Path(scratch))
+        sample = min(len(space.labels), 64 if space.device.type == "cpu" else 2048)
+        timings = bench.exact() | bench.stored(sample, Path(scratch))
         notes = check_sum(space, timings, options, Path(scratch)) if options.check_sum else []
 
     sizes = len(space.split.labelled), len(space.labels), options.batch
