@@ -8,6 +8,38 @@ from PIL import Image
 os.environ["HF_HUB_OFFLINE"] = "1"  # read when the hub's client is imported
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        default="cpu",
+        choices=["cpu", "cuda", "simulated"],
+        help="where runs and methods compute; simulated (tests/second_device.py) does not reach subprocesses",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Without a device, test_second_device.py runs that file on the simulated one. None leaves it to pytest."""
+    return (collection_path.name == "test_off_the_cpu.py" and config.getoption("--device") == "cpu") or None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def device(request):
+    """The name of the device under test. "auto" means this one too, whatever else the machine has."""
+    import torch
+
+    from ncdbench.training import hardware
+
+    name, choose = request.config.getoption("--device"), hardware.choose_device
+    if name == "simulated":
+        from tests import second_device
+
+        second_device.install()
+    chosen = torch.device(name) if name == "simulated" else choose(name)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hardware, "choose_device", lambda asked: chosen if asked in ("auto", name) else choose(asked))
+        yield name
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     """Keeps every test away from the user's own data sets and stored views."""
@@ -74,14 +106,14 @@ def colours(paint, tmp_path_factory):
 
 
 @pytest.fixture
-def small(vit_file, tmp_path):
+def small(vit_file, device, tmp_path):
     """Options for a run that takes the fast path and a fraction of a second."""
     return {
         "backbone": vit_file,
         "epochs": 2,
         "pretrain_epochs": 1,
         "views": 2,
-        "device": "cpu",
+        "device": device,
         "download": False,
         "set": {"batch_size": 16, "precision": "fp32"},
         "out": tmp_path / "runs",

@@ -38,14 +38,14 @@ def dtype(request):
 class Case:
     """A section's inputs, with the labelled images moved to the front as in a batch."""
 
-    def __init__(self, section, dtype):
+    def __init__(self, section, dtype, device):
         inputs, self.outputs = GOLDEN[section]["inputs"], GOLDEN[section]["outputs"]
-        labels = torch.tensor(inputs["labels"])
+        labels = torch.tensor(inputs["labels"], device=device)
         order = (labels < 0).byte().argsort(stable=True)
         self.labels, self.images, self.tolerance = labels[labels >= 0], len(labels), TOLERANCE[dtype]
         self.shown, self.free = slice(len(self.labels)), slice(len(self.labels), None)
         self.arrays = {
-            name: torch.tensor(values, dtype=dtype)[..., order, :].requires_grad_()
+            name: torch.tensor(values, dtype=dtype, device=device)[..., order, :].requires_grad_()
             for name, values in inputs.items()
             if np.ndim(values) > 1
         }
@@ -91,17 +91,18 @@ def total(name, case, task, context, **parts):
         setattr(method, part, Given(case.arrays[array]))
     if "novel" in parts:
         method.head_losses = torch.zeros(case.arrays[parts["novel"]].shape[1])
-    return sum(method.loss(GivenBatch(torch.arange(case.images), case.labels, 99, 0.99, [])).values())
+    batch = GivenBatch(torch.arange(case.images, device=case.labels.device), case.labels, 99, 0.99, [])
+    return sum(method.to(case.labels.device).loss(batch).values())
 
 
 @pytest.mark.parametrize("case", GOLDEN["sinkhorn"])
-def test_sinkhorn(case, dtype):
-    assignment = sinkhorn(torch.tensor(case["logits"], dtype=dtype), case["epsilon"], case["iterations"])
-    np.testing.assert_allclose(assignment, case["assignment"], rtol=TOLERANCE[dtype], atol=1e-6)
+def test_sinkhorn(case, dtype, device):
+    assignment = sinkhorn(torch.tensor(case["logits"], dtype=dtype, device=device), case["epsilon"], case["iterations"])
+    np.testing.assert_allclose(assignment.cpu(), case["assignment"], rtol=TOLERANCE[dtype], atol=1e-6)
 
 
-def test_ncd_losses(dtype):
-    case = Case("ncd", dtype)
+def test_ncd_losses(dtype, device):
+    case = Case("ncd", dtype, device)
     a = case.arrays["known_logits"]
     known = a.shape[-1]
     logits, over = (with_known(a, case.arrays[name]) for name in ("novel_logits", "over_logits"))
@@ -129,16 +130,16 @@ def test_ncd_losses(dtype):
 
 @pytest.mark.skipif(LARGE != LARGE_VIEWS, reason="the methods draw two large views")
 @pytest.mark.parametrize("name", ["uno", "iic", "crkd"])
-def test_ncd_methods_give_the_totals(name, dtype):
-    case = Case("ncd", dtype)
+def test_ncd_methods_give_the_totals(name, dtype, device):
+    case = Case("ncd", dtype, device)
     known, novel = (case.arrays[array].shape[-1] for array in ("known_logits", "novel_logits"))
     own = {"teacher": "teacher_known_logits"} if name == "crkd" else {"over": "over_logits"}
     task, context = Task("ncd", known, known + novel, 1), Context("paper", "ncd", True, "cifar100-50")
     case.check(f"{name}_total", total(name, case, task, context, head="known_logits", novel="novel_logits", **own))
 
 
-def test_gcd_losses_and_simgcds_total(dtype):
-    case = Case("gcd", dtype)
+def test_gcd_losses_and_simgcds_total(dtype, device):
+    case = Case("gcd", dtype, device)
     logits, projections = case.arrays["logits"], case.arrays["projections"]
     task = Task("gcd", int(case.labels.max()) + 1, logits.shape[-1], 1)
     context = Context("paper", "gcd", False, "cub")  # whose entropy weight is 2

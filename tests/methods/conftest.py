@@ -13,40 +13,41 @@ WIDTH, KNOWN, CLASSES = 12, 3, 7
 class Points:
     """Views of images that are already vectors."""
 
-    device, fixed = torch.device("cpu"), (0,)
+    fixed = (0,)
 
     def __init__(self, points):
-        self.points = points
+        self.points, self.device = points, points.device
 
     def each(self, rows, view=0):
         return [self.points[rows]]
 
 
 @pytest.fixture
-def data():
+def data(device):
     """Seven planted classes of eight images. The first 12 rows are labelled."""
     generator = torch.Generator().manual_seed(0)
     classes = torch.arange(56) % CLASSES
     labelled = (classes < KNOWN) & (torch.arange(56) < 28)
     order = (~labelled).byte().argsort(stable=True)
     points = 3 * torch.eye(WIDTH)[classes] + 0.3 * torch.randn(56, WIDTH, generator=generator)
-    return TrainingSet(torch.where(labelled, classes, -1)[order], Points(points[order]))
+    return TrainingSet(torch.where(labelled, classes, -1)[order], Points(points[order].to(device)))
 
 
 @pytest.fixture
-def batch(data):
+def batch(data, device):
     """Makes a batch of two noisy views of these rows."""
 
     def make(rows=range(7, 23), *, extra=(), seed=5, epoch=5, progress=0.5):
         labels, rows = data.labels[list(rows)], torch.tensor([*rows, *extra])
         noise = torch.randn(2 * len(rows), WIDTH, generator=torch.Generator().manual_seed(seed))
-        return Batch(rows, labels[labels >= 0], epoch, progress, [data.views.points[rows].repeat(2, 1) + noise / 2])
+        inputs = data.views.points[rows].repeat(2, 1) + noise.to(device) / 2
+        return Batch(rows.to(device), labels[labels >= 0].to(device), epoch, progress, [inputs])
 
     return make
 
 
 @pytest.fixture
-def build(data):
+def build(data, device):
     """Makes a started method with the papers' defaults and these --set values, on a linear backbone."""
 
     def make(name, setting=None, **values):
@@ -56,7 +57,7 @@ def build(data):
         torch.manual_seed(0)
         pretrained = KnownModel(nn.Linear(WIDTH, WIDTH), WIDTH, KNOWN)
         task, encoder = Task(setting, KNOWN, CLASSES, WIDTH), nn.Linear(WIDTH, WIDTH)
-        method = kind(config.method, task, encoder, pretrained if config.pretraining else None)
+        method = kind(config.method, task, encoder, pretrained if config.pretraining else None).to(device)
         with torch.no_grad():
             method.eval().start(data)
             method.begin_epoch(data, 0, 10)

@@ -36,14 +36,14 @@ def test_batches_of_one_kind_of_image_give_finite_gradients(build, batch, name, 
 
 def test_uno_predicts_with_the_head_of_lowest_loss_in_the_last_epoch(build, batch, data):
     method = build("uno", heads=3)
-    method.head_losses += torch.tensor([0, 1e6, 1e6])
+    method.head_losses += method.head_losses.new_tensor([0, 1e6, 1e6])
     method.begin_epoch(data, 1, 2)
     images = batch()
     each = method.swapped(method.logits(images.encode(method.encoder)), images)
     method.loss(images)
     torch.testing.assert_close(method.head_losses, each)
     sides = method.eval().side_scores(data.views.points)
-    assert torch.equal(method.scores(data.views.points), sides[f"head-{each.argmin()}"])
+    assert torch.equal(method.scores(data.views.points), sides[f"head-{int(each.argmin())}"])
 
 
 def test_gcd(build, batch):
@@ -58,7 +58,7 @@ def test_rs_plus(build, batch):
     first, second = method.heads(features)
     assert (first.shape[-1], second.shape[-1]) == (7, 4)
     tops, p = [set(row.topk(5).indices.tolist()) for row in features[0, FREE]], second[:, FREE].softmax(-1)
-    same = torch.tensor([[one == other for other in tops] for one in tops]).float()
+    same = p.new_tensor([[one == other for other in tops] for one in tops])
     assert_terms(
         method.loss(images),
         supervised=F.cross_entropy(first[0, SHOWN], images.labels),
@@ -95,7 +95,7 @@ def test_orca(build, batch, data):
         pair=-sum((p[0, i] @ p[1, j]).log() for i, j in enumerate(partners)) / 14,
         entropy=math.log(7) + usage @ usage.log(),
     )
-    assert build("orca", largest_margin=0.01).margin == pytest.approx(0.01)
+    assert build("orca", largest_margin=0.01).margin.item() == pytest.approx(0.01)
 
 
 def test_comex_before_its_queue_is_full(build, batch):
@@ -120,9 +120,9 @@ def test_comex_before_its_queue_is_full(build, batch):
     )
 
 
-def test_comex_sharpens_targets_with_those_of_its_full_queue(build):
+def test_comex_sharpens_targets_with_those_of_its_full_queue(build, device):
     method = build("comex", queue=6)
-    keys, targets = unit(torch.randn(2, 2, 2, 3, 256)), torch.randn(2, 2, 2, 3, 4).softmax(-1)
+    keys, targets = unit(torch.randn(2, 2, 2, 3, 256)).to(device), torch.randn(2, 2, 2, 3, 4).softmax(-1).to(device)
     first, second = (method._with_neighbours(targets[step], keys[step], method.queues[0]) for step in (0, 1))
     assert torch.equal(first, targets[0])
     view, head, image = place = 1, 1, 2
@@ -169,7 +169,7 @@ def test_opencon(build, batch):
     top_known = torch.stack([((row - row.mean()) / row.std())[:3].max() for row in cosines])
     novel = [i for i in range(5, 16) if top_known[i] < top_known[SHOWN].quantile(0.3)]
     assert 1 < len(novel) < 11
-    usage, prior = (10 * cosines[FREE]).softmax(1).mean(0), torch.tensor([0.5] * 3 + [1] * 4) / 5.5
+    usage, prior = (10 * cosines[FREE]).softmax(1).mean(0), z.new_tensor([0.5] * 3 + [1] * 4) / 5.5
     assert_terms(
         method.loss(images),
         labelled=0.2 * supcon(z[:, SHOWN], images.labels, 0.1),

@@ -3,10 +3,10 @@ from pathlib import Path
 import ncdbench
 
 
-def test_runs_side_by_side_equal_runs_in_turn(tmp_path, colours, vit_file):
+def test_runs_side_by_side_equal_runs_in_turn(tmp_path, colours, vit_file, device):
     plan = tmp_path / "plan.toml"
     plan.write_text('methods = ["refine"]\nk = [6, 2, 5]')
-    options = {"data": colours, "backbone": vit_file, "pretrain_epochs": 1}
+    options = {"data": colours, "backbone": vit_file, "pretrain_epochs": 1, "device": device}
     together = ncdbench.sweep(plan, parallel=2, out=tmp_path / "together", **options)["runs"]
     in_turn = ncdbench.sweep(plan, out=tmp_path / "in-turn", **options)["runs"]
     assert [run["status"] for run in together] == ["ran", "failed", "ran"]

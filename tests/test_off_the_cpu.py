@@ -1,0 +1,59 @@
+"""A short tour of the code on the device that --device names, which must not be the CPU."""
+
+import pandas as pd
+import pytest
+import torch
+
+import ncdbench
+from ncdbench.plugins import METHODS
+from ncdbench.runs.examine import examine
+from ncdbench.runs.finished import open_run
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """One folder for all runs, so that they share their pretraining."""
+    return tmp_path_factory.mktemp("runs")
+
+
+@pytest.fixture
+def options(small, out):
+    return small | {"epochs": 1, "out": out, "set": small["set"] | {"batch_size": 32}}
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda here, there: here + there,
+        lambda here, there: here[there.long()],
+        lambda here, there: torch.stack([here[0], there[0]]),
+        lambda here, there: there.numpy(),
+        lambda here, there: torch.rand(2, device=there.device, generator=torch.Generator()),
+    ],
+    ids=["sum", "index", "stack", "numpy", "generator"],
+)
+def test_the_device_refuses(mistake, device):
+    here, there = torch.arange(3.0), torch.arange(3.0, device=device)
+    mistake(here, here)
+    assert (there[here.long()] + here[1]).tolist() == [1, 2, 3]
+    with pytest.raises((RuntimeError, TypeError), match="(?i)device|numpy"):
+        mistake(here, there)
+
+
+@pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
+def test_a_method(colours, options, method, device):
+    if hasattr(METHODS.load(method).Config, "hidden"):
+        options["set"]["hidden"] = 16
+    assert ncdbench.discover(colours, method, **options)["device"] == device
+
+
+def test_an_estimate(colours, options, device):
+    assert ncdbench.estimate_k(colours, estimator="brent", max_k=8, **options)["device"] == device
+
+
+@pytest.mark.parametrize("changes", [{"views": "fresh"}, {"backbone": "tiny", "views": None}], ids=["vit", "pixels"])
+def test_a_run_opens_again_on_its_device_and_on_the_cpu(colours, options, changes, device):
+    run = ncdbench.discover(colours, "simgcd", **options | changes)["run"]
+    there, here = (ncdbench.predict(run, colours / "test", device=name)["confidence"] for name in (device, "cpu"))
+    pd.testing.assert_series_equal(there, here, atol=0.02)  # CUDA's convolutions keep 10 bits of their inputs
+    assert len(examine(open_run(run, torch.device(device)), device=device).spaces["final"]) == 36
