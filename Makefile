@@ -5,7 +5,7 @@ DATA ?= birds100 cifar100-mini
 PLANS ?= leaderboard long-tail
 BIRDS ?= birds100
 
-.PHONY: demo test lint check-install leaderboard tables bench gpu-check
+.PHONY: demo test lint check-install leaderboard tables bench gpu-check gpu-suite gpu-bench gpu-recipe
 
 demo: $(READY)
 	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
@@ -36,14 +36,25 @@ tables: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed --data $(BIRDS) $(if $(JSON),--json $(JSON)) $(BENCH)
 
+# A part that fails does not stop the others. Each can be run again by its own name.
 gpu-check: $(READY)
-	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'PyTorch finds no CUDA device'"
-	$(BIN)/pytest -q
-	$(MAKE) bench BENCH="--device cuda --batch 128 $(BENCH)"
-	for method in uno ours-class; do \
+	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch finds no CUDA device.')"
+	@failed=; for part in gpu-suite gpu-bench gpu-recipe; do $(MAKE) $$part || failed="$$failed $$part"; done; \
+		test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
+
+gpu-suite: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --device=cuda
+
+gpu-bench: $(READY)
+	@$(MAKE) bench BENCH="--device cuda --batch 128 $(BENCH)" || { \
+		echo "If $(BIRDS) was not found, add BIRDS=FOLDER: any folder of class folders with photos." >&2; exit 1; }
+
+# EPOCHS caps the recipe's 200 epochs of pretraining too.
+gpu-recipe: $(READY)
+	status=0; for method in uno ours-class; do \
 		$(BIN)/ncdbench discover --data cifar100-50 --method $$method --device cuda --out runs/gpu-check \
-		$(if $(EPOCHS),--epochs $(EPOCHS)) || exit; done
-	$(BIN)/ncdbench report runs/gpu-check --published
+		$(if $(EPOCHS),--epochs $(EPOCHS) --pretrain-epochs $$(($(EPOCHS) < 200 ? $(EPOCHS) : 200))) || status=1; done; \
+		$(BIN)/ncdbench report runs/gpu-check --published && exit $$status
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
