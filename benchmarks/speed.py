@@ -20,6 +20,7 @@ from rich.table import Table
 
 from benchmarks import baseline
 from benchmarks.measure import measure
+from ncdbench.errors import UserError
 from ncdbench.methods.base import KnownModel, Method
 from ncdbench.methods.ours_akt import OursAkt
 from ncdbench.methods.pretraining import Supervised
@@ -239,4 +240,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except UserError as error:
+        raise SystemExit(str(error)) from error

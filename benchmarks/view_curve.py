@@ -1,6 +1,6 @@
 """What stored views cost in accuracy against fresh ones, on held-out known classes. docs/speed.md has the method.
 
-A fresh run costs as much as a hundred on stored views, so the runs here share the trunk's work: see `SharedViews`.
+A fresh run spends nearly all its time in the trunk, so the runs here share that work: see `SharedViews`.
 """
 
 import argparse
@@ -88,9 +88,12 @@ def differences(runs: Path) -> pd.DataFrame:
         gaps = ways[list(WAYS)[1:]].sub(ways["fresh"], axis=0)
         margins = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
         cells = {way: f"{gaps[way].mean():+.1f} ± {margins[way]:.1f}" for way in gaps}
-        return pd.Series({"seeds": len(gaps), "fresh": f"{ways['fresh'].mean():.1f}"} | cells)
+        return pd.Series({"seeds": str(len(gaps)), "fresh": f"{ways['fresh'].mean():.1f}"} | cells)
 
-    return accuracy.groupby(["method", "data"]).apply(summary)
+    table = accuracy.groupby(["method", "data"]).apply(summary)
+    by_seed = accuracy.groupby("seed")
+    table.loc[("mean", ""), :] = summary(by_seed.mean()[by_seed.size() == len(table)])
+    return table
 
 
 def main() -> None:

@@ -32,6 +32,6 @@ def test_differences_are_paired_by_seed(tmp_path, metric):
             path.parent.mkdir(parents=True)
             metrics = {metric: fresh - gap if way == "2" else fresh}
             path.write_text(json.dumps({"method": "m", "data": "d", "seed": seed, "variant": way, "metrics": metrics}))
-    row = differences(tmp_path).loc["m", "d"]
+    table = differences(tmp_path)
     # Student's t for two degrees of freedom is 4.303, and the standard error is 1 / sqrt(3).
-    assert (row["seeds"], row["fresh"], row["2"], row["4"]) == (3, "70.0", "-2.0 ± 2.5", "+0.0 ± 0.0")
+    assert table[["seeds", "fresh", "2", "4"]].to_numpy().tolist() == [["3", "70.0", "-2.0 ± 2.5", "+0.0 ± 0.0"]] * 2
