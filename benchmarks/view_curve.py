@@ -8,6 +8,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar
 from unittest.mock import patch
@@ -22,7 +23,7 @@ from ncdbench import discover
 from ncdbench.models.store import view_keys
 from ncdbench.models.views import BLOCK, FreshViews
 
-METHODS = [("ours-akt", "gcd"), ("uno", "ncd"), ("refine", "gcd")]
+SETTINGS = {"ours-akt": "gcd", "uno": "ncd", "refine": "gcd"}
 WAYS: dict[str, dict[str, Any]] = {
     "fresh": {"views": "fresh"},
     **{str(count): {"views": count} for count in (16, 8, 4, 2)},
@@ -68,14 +69,13 @@ class SharedViews(FreshViews):
         return (self._outputs(rows[i : i + BLOCK], views[i : i + BLOCK]) for i in range(0, len(rows), BLOCK))
 
 
-def run(data: str, seeds: int, out: Path, **options: Any) -> None:
+def run(data: str, methods: list[str], ways: list[str], seeds: int, **options: Any) -> None:
     with tempfile.TemporaryDirectory() as cache, patch("ncdbench.runs.workspace.FreshViews", SharedViews):
         os.environ["NCDBENCH_CACHE"] = cache
-        common = {"preset": "quick", "validate": True, "out": out} | options
+        common = {"preset": "quick", "validate": True} | options
         for seed in range(seeds):
-            for method, setting in METHODS:
-                for way, views in WAYS.items():
-                    discover(data, method, setting=setting, seed=seed, variant=way, **common | views)
+            for method, way in product(methods, ways):
+                discover(data, method, setting=SETTINGS[method], seed=seed, variant=way, **common | WAYS[way])
 
 
 def differences(runs: Path) -> pd.DataFrame:
@@ -85,7 +85,7 @@ def differences(runs: Path) -> pd.DataFrame:
     accuracy = results.pivot(index=["method", "data", "seed"], columns="variant", values="accuracy").dropna()
 
     def summary(ways: pd.DataFrame) -> pd.Series:
-        gaps = ways[list(WAYS)[1:]].sub(ways["fresh"], axis=0)
+        gaps = ways.filter(list(WAYS)[1:]).sub(ways["fresh"], axis=0)
         margins = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
         cells = {way: f"{gaps[way].mean():+.1f} ± {margins[way]:.1f}" for way in gaps}
         return pd.Series({"seeds": str(len(gaps)), "fresh": f"{ways['fresh'].mean():.1f}"} | cells)
@@ -100,11 +100,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="without it, only the table of the finished runs is printed")
     parser.add_argument("--known", type=int, help="how many classes to take; half of them are held out")
+    parser.add_argument("--methods", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--views", nargs="+", choices=list(WAYS)[1:], default=list(WAYS)[1:])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--out", type=Path, default=Path("runs/view-curve"))
     options = parser.parse_args()
     if options.data:
-        run(options.data, options.seeds, options.out, known=options.known)
+        ways = ["fresh", *options.views]
+        run(options.data, options.methods, ways, options.seeds, out=options.out, known=options.known)
     print(differences(options.out).to_string())
 
 
