@@ -28,10 +28,10 @@ def stored_steps(bench: Bench, compiled: bool) -> Iterator[object]:
     store = open_store(space.backbone, bits=8, bf16=False)
     views = StoredViews(OneOutput(space.training.pictures, space.backbone, space.device, False), store, QUICK_VIEWS)
     trainer, generator = bench.trainer("akt", views), torch.Generator().manual_seed(0)
-    if compiled:  # the tails only: the losses' shapes change with the labelled share of each batch
+    if compiled:  # the tail only: the losses' shapes change with the labelled share of each batch
         trainer.method.encoder.compile()
-        trainer.method.get_submodule("teacher").compile()
     trainer.begin_epoch(0)
+    next(trainer.batches(0, generator))  # the teacher's features are no part of the compiler's start
     return (trainer.step(batch) for _ in count() for batch in trainer.batches(0, generator))
 
 

@@ -61,7 +61,7 @@ class OneOutput(FreshViews):
 class Bench:
     def __init__(self, space: Workspace, batch: int, rounds: int) -> None:
         self.space, self.batch, self.rounds = space, batch, rounds
-        self.schedule = Schedule(batch_size=batch, lr=1e-3)
+        self.schedule = Schedule(epochs=EPOCHS, batch_size=batch, lr=1e-3)
         # A GPU outruns the decoding, which a turn of one step would hide behind the others' turns.
         self.slow_steps = 1 if space.device.type == "cpu" else 100
 
@@ -156,6 +156,8 @@ class Bench:
         )
         for name in ("akt", "pretrain"):
             trainer = self.trainer(name, views)
+            if name == "akt":
+                timings["teacher akt"] = self.seconds(partial(getattr, trainer, "teacher_features"))
             trainer.begin_epoch(0)
             trainer.step(next(trainer.batches(0, torch.Generator())))
             save = partial(save_checkpoint, scratch / "checkpoint", trainer.method, trainer.optimizer, None)
@@ -188,6 +190,7 @@ def check_sum(space: Workspace, timings: Timings, options: argparse.Namespace, s
     batches = f"--set batch_size={options.batch} --set pretrain_batch_size={options.batch}"
     seconds, memory, _ = measure(*command, *batches.split())
     summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(timings, "stored", 32, 128, options.batch)
+    summed += timings["teacher akt"] * 128 / len(space.labels)
     memory = max(memory, measure(*command, "--epochs", "10")[1])
     return [
         f"A real run on 128 images took {seconds:.0f} s, start-up included; its stages sum to {summed:.0f} s.",
@@ -215,7 +218,8 @@ def main() -> None:
         notes = check_sum(space, timings, options, Path(scratch)) if options.check_sum else []
 
     sizes = len(space.split.labelled), len(space.labels), options.batch
-    published, further = whole_run(timings, "published", *sizes), whole_run(timings, "stored", *sizes)
+    published = whole_run(timings, "published", *sizes)
+    further = whole_run(timings, "stored", *sizes) + timings["teacher akt"]
     pairs = {
         "exact-akt": (timings["published akt"], timings["fresh akt"]),
         "exact-akt-bf16": (timings["published akt"], timings.get("fresh akt bf16")),

@@ -136,10 +136,14 @@ class StoredViews(Views):
         self._places = torch.from_numpy(store.fill(self.pictures.fingerprints, count, fresh.for_store))
         self._buffer = torch.empty(0)
 
-    def load(self, rows: Tensor, draws: Tensor) -> Tensor:
+    def drawn(self, draws: Tensor) -> Tensor:
+        """The two augmented views that `draws` picks for each image, counted from 0."""
         first = (draws[0, :, 0] * self.count).long()
         another = (first + 1 + (draws[1, :, 0] * (self.count - 1)).long()) % self.count
-        return self.store.read(self._places[rows, 1 + torch.stack([first, another])].flatten().numpy())
+        return torch.stack([first, another])
+
+    def load(self, rows: Tensor, draws: Tensor) -> Tensor:
+        return self.store.read(self._places[rows, 1 + self.drawn(draws)].flatten().numpy())
 
     def inputs(self, loaded: Tensor) -> list[Tensor]:
         # One buffer serves every step: a new one this large costs more in page faults than the tail does.

@@ -1,7 +1,7 @@
 """All that a method may know. No type here has room for a hidden label, a path or a test image."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
@@ -74,6 +74,7 @@ class Batch:
     progress: float  # the share of the epochs that is done
     inputs: list[Tensor]  # this process's share of the images, one tensor for each size of view
     bf16: bool = False
+    ready: Mapping[object, Tensor] = field(default_factory=dict)  # what `encode` gives for tails that never train
 
     @property
     def labelled(self) -> slice:
@@ -85,6 +86,8 @@ class Batch:
 
     def encode(self, tail: Callable[[Tensor], Tensor], *, large_only: bool = False) -> Tensor:
         """(view, image, channel) features of the whole batch, gathered from all processes."""
+        if tail in self.ready:
+            return self.ready[tail]
         inputs = self.inputs[:1] if large_only else self.inputs
         with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=self.bf16):
             features = torch.cat([tail(group).float() for group in inputs])

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from ncdbench.training import processes
 from ncdbench.training.checkpoints import load_checkpoint, save_checkpoint
 from ncdbench.training.data import Batch, TrainingSet
 from ncdbench.training.schedule import Schedule
+from ncdbench.training.teacher_features import TeacherFeatures, worth_keeping
 
 if TYPE_CHECKING:
     from ncdbench.methods.base import Method
@@ -70,6 +72,8 @@ class Trainer:
     def __init__(self, method: "Method", data: TrainingSet, schedule: Schedule) -> None:
         self.method, self.data, self.schedule = method, data, schedule
         self.device = data.views.device
+        # A tail on a trunk is small, and gains nothing from bfloat16.
+        self.bf16 = data.views.bf16 and not data.views.backbone.class_token_tail
         self.optimizer = make_optimizer(method, schedule)
         self.prototypes = [part for part in method.modules() if isinstance(part, Prototypes)]
         self.model: nn.Module = method
@@ -79,6 +83,10 @@ class Trainer:
             # The argument that replaces this one is missing from older versions of torch.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
             self.model = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
+
+    @cached_property
+    def teacher_features(self) -> TeacherFeatures | None:
+        return None if self.bf16 else worth_keeping(self.method, self.data, self.schedule.epochs)
 
     def batches(self, epoch: int, generator: torch.Generator) -> Iterator[Batch]:
         labels, views = self.data.labels, self.data.views
@@ -96,13 +104,13 @@ class Trainer:
             mine = processes.share(len(job[0]))
             return views.load(job[0][mine], job[1][:, mine])
 
-        # A tail on a trunk is small, and gains nothing from bfloat16.
-        bf16 = views.bf16 and not views.backbone.class_token_tail
+        teachers = self.teacher_features
         size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
-        for (rows, _), loaded in one_ahead(load, jobs()):
+        for (rows, draws), loaded in one_ahead(load, jobs()):
+            ready = teachers.of(rows, draws) if teachers else {}
             shown = labels[rows[:size]]
             rows, shown = (part.to(self.device, non_blocking=views.copies_ahead) for part in (rows, shown[shown >= 0]))
-            yield Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), bf16)
+            yield Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), self.bf16, ready)
 
     def begin_epoch(self, epoch: int) -> float:
         factor = self.method.rate_factor(self.schedule, epoch)

@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from ncdbench.runs.discover import Run
+from ncdbench.runs.options import RunOptions
+from ncdbench.runs.pretrain import pretrained_model
+from ncdbench.training import loop, teacher_features
+
+
+def trainer_of(name, data, options):
+    run = Run(data, name, RunOptions(**options))
+    space, config = run.space, run.config
+    pretrained = pretrained_model(space, config.pretraining)
+    method = run.kind(config.method, space.task(6), space.backbone.new_tail(), pretrained).to(space.device)
+    return loop.Trainer(method, space.training_set, config.schedule)
+
+
+@pytest.mark.parametrize("name", ["ours-akt", "crkd"])
+def test_kept_features_equal_the_teachers_own_and_spare_it_every_step(name, colours, small):
+    trainer = trainer_of(name, colours, small | {"views": 3})
+    teacher, passes = trainer.method.teacher, []
+    teacher.register_forward_hook(lambda *_: passes.append(1))
+    trainer.begin_epoch(0)
+    for batch in trainer.batches(0, torch.Generator().manual_seed(0)):
+        passes.clear()
+        trainer.step(batch)
+        assert not passes
+        torch.testing.assert_close(batch.encode(teacher), replace(batch, ready={}).encode(teacher))
+        assert passes == [1]
+
+
+def test_none_are_kept_when_that_saves_nothing_or_takes_too_much_memory(colours, small, monkeypatch):
+    assert not trainer_of("ours-akt", colours, small | {"views": 4}).teacher_features  # as many as two epochs draw
+    assert not trainer_of("ours-akt", colours, small | {"views": "fresh"}).teacher_features
+    (table,) = trainer_of("ours-akt", colours, small).teacher_features.tables.values()
+    monkeypatch.setattr(teacher_features, "MOST_BYTES", table.nbytes - 1)
+    assert not trainer_of("ours-akt", colours, small).teacher_features
