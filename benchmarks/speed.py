@@ -25,7 +25,7 @@ from ncdbench.methods.base import KnownModel, Method
 from ncdbench.methods.ours_akt import OursAkt
 from ncdbench.methods.pretraining import Supervised
 from ncdbench.methods.uno import Uno
-from ncdbench.models.store import view_keys
+from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, Views, open_store
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.presets import QUICK_VIEWS
@@ -132,24 +132,34 @@ class Bench:
             contenders["fresh akt bf16"] = self.product("akt", self.fresh(bf16=True))
         return self.alternate(contenders | {"published pretrain": self.published("pretrain")}, self.slow_steps)
 
+    def filling(self, images: int, store: ViewStore, bf16: bool) -> Timings:
+        """The seconds of a view. Each turn stores its share of `images`, or runs the bare trunk on as many views."""
+        space, pictures = self.space, self.space.training.pictures
+        trunk, size = space.backbone.trunk, space.backbone.image_size
+        assert trunk is not None
+        share = max(1, images // (1 + self.rounds))
+        views = share * (QUICK_VIEWS + 1)
+        ready = torch.randn(8 if space.device.type == "cpu" else 256, 3, size, size, device=space.device)
+
+        @torch.no_grad()
+        def bare() -> None:
+            with torch.autocast(space.device.type, torch.bfloat16, enabled=bf16):
+                for done in range(0, views, len(ready)):
+                    trunk(ready[: views - done])
+
+        def fill(turn: int) -> None:  # the earlier turns' images are in the store already
+            sample = Pictures(pictures.fingerprints[: turn * share], pictures.open)
+            StoredViews(self.fresh(sample, bf16), store, QUICK_VIEWS)
+
+        turns = self.alternate({"stored view": map(fill, count(1)), "trunk view": (bare() for _ in count())})
+        return {name: seconds / views for name, seconds in turns.items()}
+
     def stored(self, images: int, scratch: Path) -> Timings:
         """Stores a sample, beside the bare trunk. The steps then read a store of the whole data set's size."""
         space, pictures = self.space, self.space.training.pictures
         bf16 = hardware.has_bf16(space.device)
         store = open_store(space.backbone, bits=8, bf16=bf16)
-        trunk, size = space.backbone.trunk, space.backbone.image_size
-        assert trunk is not None
-        ready = torch.randn(8 if space.device.type == "cpu" else 256, 3, size, size, device=space.device)
-
-        @torch.no_grad()
-        def bare() -> float:
-            with torch.autocast(space.device.type, torch.bfloat16, enabled=bf16):
-                return statistics.median(self.seconds(lambda: trunk(ready)) for _ in range(4)) / len(ready)
-
-        sample = self.fresh(Pictures(pictures.fingerprints[:images], pictures.open), bf16)
-        before = bare()
-        filling = self.seconds(lambda: StoredViews(sample, store, QUICK_VIEWS))
-        timings = {"trunk view": (before + bare()) / 2, "stored view": filling / (images * (QUICK_VIEWS + 1))}
+        timings = self.filling(images, store, bf16)
         views = StoredViews(OneOutput(pictures, space.backbone, space.device, bf16), store, QUICK_VIEWS)
         timings |= self.alternate(
             {f"stored {name}": self.product(name, views) for name in ("akt", "pretrain")}, steps=20
