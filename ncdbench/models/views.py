@@ -86,8 +86,8 @@ class FreshViews(Views):
         if self.backbone.trunk is None:
             return self.backbone.normalise(pixels / 255)
         trunk = self.backbone.trunk.to(self.device)
-        # On a CPU, chunks whose activations stay in the cache are the fastest.
-        chunk = max(1, 200_000 // self.backbone.image_size**2) if self.device.type == "cpu" else BLOCK
+        # On a CPU, larger chunks leave the cache, and smaller ones read the weights too often.
+        chunk = max(1, 8 * 224**2 // self.backbone.image_size**2) if self.device.type == "cpu" else BLOCK
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
             return torch.cat([trunk(self.backbone.normalise(part / 255)).float() for part in pixels.split(chunk)])
 
