@@ -29,6 +29,7 @@ WAYS: dict[str, dict[str, Any]] = {
     **{str(count): {"views": count} for count in (16, 8, 4, 2)},
     "4, 16 bits": {"views": 4, "set": {"store_bits": 16}},
 }
+POOL = 24  # views of an image among which each seed picks; a fresh run of 12 epochs needs as many anyway
 
 
 class SharedViews(FreshViews):
@@ -36,20 +37,28 @@ class SharedViews(FreshViews):
 
     Each time a run asks for an image it gets that image's next view. It never meets a draw twice, so its views are
     distributed as those of `--views fresh` are. Only different runs meet the same ones.
+
+    Each seed starts at another of an image's views. With one set of stored views for all seeds, the intervals would
+    leave out the luck of that set.
     """
 
     outputs: ClassVar[dict[int, Tensor]] = {}
+    seed: ClassVar[int] = 0
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.last_view = np.full(len(self.pictures.fingerprints), self.fixed[-1])
+        images = self.pictures.fingerprints.tolist()
+        self.starts = np.array([np.random.default_rng([self.seed, image]).integers(POOL) for image in images])
 
-    def _outputs(self, rows: np.ndarray, views: np.ndarray) -> tuple[np.ndarray, Tensor]:
-        keys = view_keys(self.pictures.fingerprints[rows], views)
+    def _outputs(self, rows: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, Tensor]:
+        fingerprints = self.pictures.fingerprints[rows]
+        views = np.where((asked >= 1) & (asked <= POOL), 1 + (asked - 1 + self.starts[rows]) % POOL, asked)
+        keys = view_keys(fingerprints, views)
         if new := [place for place, key in enumerate(keys.tolist()) if key not in self.outputs]:
             crops = np.concatenate(self._crops(rows[new].tolist(), views[new, None].tolist()))
             self.outputs.update(zip(keys[new].tolist(), self._trunk(crops), strict=True))
-        return keys, torch.stack([self.outputs[key] for key in keys.tolist()])
+        return view_keys(fingerprints, asked), torch.stack([self.outputs[key] for key in keys.tolist()])
 
     def load(self, rows: Tensor, draws: Tensor) -> Any:
         asked, views = np.tile(rows.numpy(), len(draws)), []
@@ -70,10 +79,10 @@ class SharedViews(FreshViews):
 
 
 def run(data: str, methods: list[str], ways: list[str], seeds: int, **options: Any) -> None:
-    with tempfile.TemporaryDirectory() as cache, patch("ncdbench.runs.workspace.FreshViews", SharedViews):
-        os.environ["NCDBENCH_CACHE"] = cache
-        common = {"preset": "quick", "validate": True} | options
-        for seed in range(seeds):
+    common = {"preset": "quick", "validate": True} | options
+    for seed in range(seeds):
+        with tempfile.TemporaryDirectory() as cache, patch("ncdbench.runs.workspace.FreshViews", SharedViews):
+            os.environ["NCDBENCH_CACHE"], SharedViews.seed = cache, seed
             for method, way in product(methods, ways):
                 discover(data, method, setting=SETTINGS[method], seed=seed, variant=way, **common | WAYS[way])
 

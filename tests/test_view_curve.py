@@ -4,24 +4,57 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.view_curve import WAYS, SharedViews, differences
+from benchmarks.view_curve import POOL, WAYS, SharedViews, differences
 from ncdbench.models.views import FreshViews
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.workspace import Workspace
 
 
-def test_shared_views_are_fresh_ones_and_none_comes_twice_in_a_run(colours, vit_file, monkeypatch):
+@pytest.fixture
+def arguments(colours, vit_file, monkeypatch):
     monkeypatch.setattr(SharedViews, "outputs", {})
     space = Workspace(colours, RunOptions(backbone=vit_file, device="cpu"), {}, "gcd")
-    arguments = space.training.pictures, space.backbone, space.device, False
-    fresh, rows = FreshViews(*arguments), torch.tensor([0, 1, 0])
-    numbers = [[3, 3, 4, 5, 4, 6], [7, 5, 8, 9, 6, 10]]  # views 0 to 2 are the fixed ones
-    for _ in range(2):
+    return space.training.pictures, space.backbone, space.device, False
+
+
+def view_numbers(arguments, rows, outputs):
+    """Which view of its image each output is, found among the product's own fresh views."""
+    fresh = FreshViews(*arguments)
+    known = torch.stack([next(fresh.each(rows, view)) for view in range(2 * POOL)])
+    gaps, numbers = (known - outputs).flatten(2).abs().amax(2).min(0)
+    assert gaps.max() < 1e-4
+    return numbers
+
+
+def test_shared_views_are_fresh_ones_and_none_comes_twice_in_a_run(arguments, monkeypatch):
+    crops = []
+    make = SharedViews._crops
+    monkeypatch.setattr(
+        SharedViews, "_crops", lambda *given: crops.extend(zip(*given[1:], strict=True)) or make(*given)
+    )
+    rows = torch.tensor([0, 1, 0])
+    for _ in range(2):  # the second run computes nothing
         shared = SharedViews(*arguments)
-        for step in numbers:
-            expected = [next(fresh.each(row[None], view)) for row, view in zip(rows.repeat(2), step, strict=True)]
-            torch.testing.assert_close(shared.inputs(shared.load(rows, torch.zeros(2, 3, 1)))[0], torch.cat(expected))
-        assert len(SharedViews.outputs) == 12
+        steps = [shared.inputs(shared.load(rows, torch.zeros(2, 3, 1)))[0] for _ in range(8)]
+        assert len({(row, view) for row, (view,) in crops}) == len(crops) == 8 * 6
+    fresh = FreshViews(*arguments)
+    assert [row for row, _ in crops] == rows.repeat(16).tolist()
+    expected = [next(fresh.each(torch.tensor([row]), view)) for row, (view,) in crops]
+    torch.testing.assert_close(torch.cat(steps), torch.cat(expected))
+
+
+def test_each_seed_stores_its_own_views_under_the_usual_keys(arguments, monkeypatch):
+    fingerprints, picked = arguments[0].fingerprints, []
+    missing = np.zeros((len(fingerprints), 2), bool)
+    missing[:12] = True
+    for seed in (0, 0, 1):
+        monkeypatch.setattr(SharedViews, "seed", seed)
+        keys, outputs = next(SharedViews(*arguments).for_store(missing))
+        assert keys.tolist() == next(FreshViews(*arguments).for_store(missing))[0].tolist()
+        assert not view_numbers(arguments, torch.arange(12), outputs[::2]).any()
+        picked.append(view_numbers(arguments, torch.arange(12), outputs[1::2]))
+    assert picked[0].equal(picked[1])
+    assert (picked[0] != picked[2]).sum() > 6
 
 
 @pytest.mark.parametrize("metric", ["gcd/all", "task-aware/acc"])
