@@ -18,7 +18,8 @@ def out(tmp_path_factory):
 
 @pytest.fixture
 def options(small, out):
-    return small | {"epochs": 1, "out": out, "set": small["set"] | {"batch_size": 32}}
+    """With one view, even one epoch keeps a teacher's features."""
+    return small | {"epochs": 1, "views": 1, "out": out, "set": small["set"] | {"batch_size": 32}}
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,7 @@ class Method(nn.Module):
     published_setting: ClassVar[str | None] = "gcd"  # None for a method that is at home in both
     decays_vectors: ClassVar[bool] = True  # whether weight decay reaches biases and norms
     classifies_known: ClassVar[bool] = True  # whether the task-agnostic protocol applies
+    fixed_teachers: ClassVar[bool] = False  # whether its Teachers' features may be kept; not inherited
 
     def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         """`encoder` is the backbone's tail. `pretrained` is given when `pretrains` asks for it."""

@@ -24,6 +24,8 @@ class Crkd(Uno):
         temperature: Positive = 4.0
         gcd_loss: Literal["base", "ot"] = "base"
 
+    fixed_teachers = True
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | {"overcluster": 0}

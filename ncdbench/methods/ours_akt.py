@@ -33,6 +33,8 @@ class OursAkt(OneHead):
         student_start: Literal["backbone", "pretrained"] = "backbone"
         head_start: HeadStart = "random"
 
+    fixed_teachers = True
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | {"student_start": "pretrained" if context.trained_whole else "backbone"}

@@ -1,6 +1,6 @@
 """All that a method may know. No type here has room for a hidden label, a path or a test image."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -74,7 +74,8 @@ class Batch:
     progress: float  # the share of the epochs that is done
     inputs: list[Tensor]  # this process's share of the images, one tensor for each size of view
     bf16: bool = False
-    ready: Mapping[object, Tensor] = field(default_factory=dict)  # what `encode` gives for tails that never train
+    # What `encode` gives for tails that never train. A copy by `replace` may have other inputs, so it starts empty.
+    ready: dict[object, Tensor] = field(default_factory=dict, init=False)
 
     @property
     def labelled(self) -> slice:

@@ -110,7 +110,9 @@ class Trainer:
             ready = teachers.of(rows, draws) if teachers else {}
             shown = labels[rows[:size]]
             rows, shown = (part.to(self.device, non_blocking=views.copies_ahead) for part in (rows, shown[shown >= 0]))
-            yield Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), self.bf16, ready)
+            batch = Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), self.bf16)
+            batch.ready.update(ready)
+            yield batch
 
     def begin_epoch(self, epoch: int) -> float:
         factor = self.method.rate_factor(self.schedule, epoch)

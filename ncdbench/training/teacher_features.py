@@ -10,7 +10,7 @@ from ncdbench.models.views import LARGE_VIEWS, StoredViews
 from ncdbench.training import processes
 from ncdbench.training.data import TrainingSet
 
-MOST_BYTES = 1_000_000_000  # beyond this, teachers run in every step
+MOST_BYTES = 1_000_000_000  # and twice that while they are joined; beyond it, teachers run in every step
 
 
 class TeacherFeatures:
@@ -33,8 +33,9 @@ class TeacherFeatures:
 def worth_keeping(method: Method, data: TrainingSet, epochs: int) -> TeacherFeatures | None:
     """None unless the run would draw more views than are stored, and their features are small enough."""
     views = data.views
-    teachers = [part for part in method.modules() if type(part) is Teacher]  # a subclass may change as it trains
-    if not teachers or not isinstance(views, StoredViews):
+    promised = vars(type(method)).get("fixed_teachers")  # a subclass may update the teacher that it inherits
+    teachers = [part for part in method.modules() if isinstance(part, Teacher)]
+    if not (promised and teachers and isinstance(views, StoredViews)):
         return None
     saves_time = views.count < LARGE_VIEWS * epochs / processes.count()
     size = 4 * len(teachers) * views.count * len(data.labels) * method.task.width

@@ -3,17 +3,18 @@ from dataclasses import replace
 import pytest
 import torch
 
+from ncdbench.methods.ours_akt import OursAkt
 from ncdbench.runs.discover import Run
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.pretrain import pretrained_model
 from ncdbench.training import loop, teacher_features
 
 
-def trainer_of(name, data, options):
+def trainer_of(name, data, options, kind=None):
     run = Run(data, name, RunOptions(**options))
     space, config = run.space, run.config
     pretrained = pretrained_model(space, config.pretraining)
-    method = run.kind(config.method, space.task(6), space.backbone.new_tail(), pretrained).to(space.device)
+    method = (kind or run.kind)(config.method, space.task(6), space.backbone.new_tail(), pretrained).to(space.device)
     return loop.Trainer(method, space.training_set, config.schedule)
 
 
@@ -27,8 +28,21 @@ def test_kept_features_equal_the_teachers_own_and_spare_it_every_step(name, colo
         passes.clear()
         trainer.step(batch)
         assert not passes
-        torch.testing.assert_close(batch.encode(teacher), replace(batch, ready={}).encode(teacher))
+        torch.testing.assert_close(batch.encode(teacher), replace(batch).encode(teacher))
         assert passes == [1]
+
+
+def test_a_subclass_that_updates_its_teacher_sees_the_update(colours, small):
+    class MovingTeacher(OursAkt):
+        def begin_epoch(self, data, epoch, epochs):
+            self.teacher.encoder.norm.bias.data += 1
+
+    trainer = trainer_of("ours-akt", colours, small, MovingTeacher)
+    teacher = trainer.method.teacher
+    for epoch in range(2):
+        trainer.begin_epoch(epoch)
+        batch = next(trainer.batches(epoch, torch.Generator().manual_seed(0)))
+        torch.testing.assert_close(batch.encode(teacher).flatten(0, 1), teacher(batch.inputs[0]))
 
 
 def test_none_are_kept_when_that_saves_nothing_or_takes_too_much_memory(colours, small, monkeypatch):
