@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +14,7 @@ from ncdbench.data import augment_crops
 from ncdbench.errors import UserError
 from ncdbench.models.backbone import load_backbone
 from ncdbench.models.layouts import EightBits
-from ncdbench.models.store import SPARE_BYTES, ViewStore
+from ncdbench.models.store import SPARE_BYTES
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, open_store
 
 ROWS = torch.arange(10)
@@ -76,16 +77,15 @@ def test_eight_bits_take_half_the_bytes_and_round_each_token_by_its_own_range(wi
     assert steps[..., :8].max() < 1.04  # these carry the scale
 
 
-def test_a_store_with_scales_beside_its_tokens_is_read_and_extended(backbone):
-    fresh, new = fresh_views(backbone), open_store(backbone, bits=8, bf16=False)
-    old = ViewStore(new.folder.with_name(new.folder.name.removesuffix("-half")), new.shape, 8)
-    expected = everything(StoredViews(fresh, old, 1), 1)
-    assert (old.folder / "records").stat().st_size == 20 * (32 * 2 + 5 * (32 + 2))
-    fresh.opened.clear()
-    assert torch.equal(everything(stored(fresh, 1, 8), 1), expected)
+def test_a_store_of_the_first_release_is_read_and_extended(cache):
+    released = Path(__file__).parents[1] / "released"
+    shutil.copytree(released / "views", cache / "views")  # commit d0ebe9e stored one view of each noise picture
+    fresh = fresh_views(load_backbone(str(released / "format-1" / "vit.safetensors")))
+    read = everything(stored(fresh, 1, 8), 1)
     assert not fresh.opened
+    torch.testing.assert_close(read, everything(fresh, 1), atol=0.02, rtol=1e-3)
     torch.testing.assert_close(everything(stored(fresh, 2, 8), 2), everything(fresh, 2), atol=0.02, rtol=1e-3)
-    assert not new.folder.exists()
+    assert len(list(cache.glob("views/*"))) == 1
 
 
 def test_a_batch_holds_two_different_augmented_views_of_each_image(backbone):
