@@ -90,19 +90,25 @@ def run(data: str, methods: list[str], ways: list[str], seeds: int, **options: A
 def differences(runs: Path) -> pd.DataFrame:
     """Fresh accuracy, and each way's mean difference from the fresh run of the same seed, with its 95% interval."""
     results = pd.json_normalize([json.loads(path.read_text()) for path in runs.glob("*/*/result.json")])
+    if results.empty:
+        raise SystemExit(f"{runs} holds no finished run.")
     results["accuracy"] = 100 * results.filter(["metrics.gcd/all", "metrics.task-aware/acc"]).max(axis=1)
-    accuracy = results.pivot(index=["method", "data", "seed"], columns="variant", values="accuracy").dropna()
+    accuracy = results.pivot(index=["method", "data", "seed"], columns="variant", values="accuracy")
 
     def summary(ways: pd.DataFrame) -> pd.Series:
+        ways = ways.dropna(axis=1, how="all").dropna()  # the ways that were asked for, and the seeds that have them all
         gaps = ways.filter(list(WAYS)[1:]).sub(ways["fresh"], axis=0)
         margins = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
         cells = {way: f"{gaps[way].mean():+.1f} ± {margins[way]:.1f}" for way in gaps}
         return pd.Series({"seeds": str(len(gaps)), "fresh": f"{ways['fresh'].mean():.1f}"} | cells)
 
-    table = accuracy.groupby(["method", "data"]).apply(summary)
-    by_seed = accuracy.groupby("seed")
-    table.loc[("mean", ""), :] = summary(by_seed.mean()[by_seed.size() == len(table)])
-    return table
+    rows = {name: summary(ways) for name, ways in accuracy.groupby(["method", "data"])}
+    # refine stays out of the mean: it averages more views from a store than fresh ones, which could hide a cost.
+    trained = accuracy.drop("refine", level="method", errors="ignore")
+    if len(trained):
+        by_seed = trained.unstack(["method", "data"]).T.groupby("variant")
+        rows["mean", "trained"] = summary(by_seed.agg(lambda cells: cells.mean(skipna=False)).T)
+    return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows)).fillna("")
 
 
 def main() -> None:

@@ -57,14 +57,32 @@ def test_each_seed_stores_its_own_views_under_the_usual_keys(arguments, monkeypa
     assert (picked[0] != picked[2]).sum() > 6
 
 
+def record(runs, method, seed, accuracies, metric="gcd/all"):
+    for way, accuracy in accuracies.items():
+        path = runs / "data" / f"{method}-{way}-{seed}" / "result.json"
+        path.parent.mkdir(parents=True)
+        result = {"method": method, "data": "d", "seed": seed, "variant": way, "metrics": {metric: accuracy}}
+        path.write_text(json.dumps(result))
+
+
 @pytest.mark.parametrize("metric", ["gcd/all", "task-aware/acc"])
 def test_differences_are_paired_by_seed(tmp_path, metric):
-    for seed, (fresh, gap) in enumerate([(0.5, 0.01), (0.7, 0.02), (0.9, 0.03), (0.1, np.nan)]):
-        for way in WAYS if seed < 3 else ["fresh"]:  # the last seed is unfinished
-            path = tmp_path / "data" / f"{way}-{seed}" / "result.json"
-            path.parent.mkdir(parents=True)
-            metrics = {metric: fresh - gap if way == "2" else fresh}
-            path.write_text(json.dumps({"method": "m", "data": "d", "seed": seed, "variant": way, "metrics": metrics}))
+    for seed, (fresh, gap) in enumerate([(0.5, 0.01), (0.7, 0.02), (0.9, 0.03)]):
+        record(tmp_path, "uno", seed, dict.fromkeys(WAYS, fresh) | {"2": fresh - gap}, metric)
+    record(tmp_path, "uno", 3, {"fresh": 0.1}, metric)  # unfinished
     table = differences(tmp_path)
     # Student's t for two degrees of freedom is 4.303, and the standard error is 1 / sqrt(3).
     assert table[["seeds", "fresh", "2", "4"]].to_numpy().tolist() == [["3", "70.0", "-2.0 ± 2.5", "+0.0 ± 0.0"]] * 2
+
+
+def test_the_mean_is_of_the_trained_methods_in_the_ways_that_all_of_them_ran(tmp_path):
+    for seed in range(2):
+        record(tmp_path, "ours-akt", seed, {"fresh": 0.5, "4": 0.49})
+        record(tmp_path, "refine", seed, {"fresh": 0.9, "4": 1.0})
+        record(tmp_path, "uno", seed, {"fresh": 0.7, "4": 0.67, "2": 0.6})
+    assert differences(tmp_path)[["fresh", "4", "2"]].to_numpy().tolist() == [
+        ["50.0", "-1.0 ± 0.0", ""],
+        ["90.0", "+10.0 ± 0.0", ""],
+        ["70.0", "-3.0 ± 0.0", "-10.0 ± 0.0"],
+        ["60.0", "-2.0 ± 0.0", ""],
+    ]
