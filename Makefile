@@ -46,8 +46,7 @@ gpu-suite: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --device=cuda
 
 gpu-bench: $(READY)
-	@$(MAKE) bench BENCH="--device cuda --batch 128 $(BENCH)" || { \
-		echo "If $(BIRDS) was not found, add BIRDS=FOLDER: any folder of class folders with photos." >&2; exit 1; }
+	$(MAKE) bench BENCH="--device cuda --batch 128 $(BENCH)"
 
 # EPOCHS caps the recipe's 200 epochs of pretraining too.
 gpu-recipe: $(READY)

@@ -19,6 +19,8 @@ from ncdbench.methods.base import Method
 from ncdbench.models.backbone import Backbone
 from ncdbench.training.data import Batch
 
+MOST_WORKERS = 8  # each holds two batches in shared memory
+
 
 def whole_network(backbone: Backbone) -> nn.Module:
     trunk: Any = backbone.trunk
@@ -52,9 +54,8 @@ def steps(
     trainable = [parameter for parameter in method.parameters() if parameter.requires_grad]
     optimizer = torch.optim.SGD(trainable, lr=1e-3, momentum=0.9, weight_decay=5e-5)
     order = [rows.tolist() for rows in batches]
-    loader = DataLoader(
-        images, batch_sampler=order, num_workers=torch.get_num_threads(), pin_memory=device.type == "cuda"
-    )
+    workers = min(torch.get_num_threads(), MOST_WORKERS)
+    loader = DataLoader(images, batch_sampler=order, num_workers=workers, pin_memory=device.type == "cuda")
     for rows, views in zip(batches, loader, strict=True):
         pixels = views.to(device).transpose(0, 1).flatten(0, 1)
         shown = labels[rows][labels[rows] >= 0].to(device)

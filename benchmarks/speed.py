@@ -7,6 +7,7 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -81,7 +82,7 @@ class Bench:
         turns: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(1 + self.rounds):
             for name, contender in contenders.items():
-                turns[name].append(sum(self.seconds(contender.__next__) for _ in range(steps)) / steps)
+                turns[name].append(self.seconds(partial(deque, islice(contender, steps), maxlen=0)) / steps)
         return {name: statistics.median(times[1:]) for name, times in turns.items()}
 
     def method(self, name: str, new_encoder: Callable[[], torch.nn.Module]) -> Method:
@@ -101,7 +102,7 @@ class Bench:
         space, labels = self.space, self.space.labels
         generator = torch.Generator().manual_seed(0)
         drawn = (rows for _ in count() for rows in epoch_batches(labels, self.schedule_of(name), generator))
-        steps = (1 + self.rounds) * self.slow_steps + 2 * torch.get_num_threads()  # the loader never runs dry
+        steps = (1 + self.rounds) * self.slow_steps + 2 * baseline.MOST_WORKERS  # the loader never runs dry
         batches = [rows[(labels[rows] < 0).byte().argsort(stable=True)] for rows in islice(drawn, steps)]
         images = baseline.TwoViews(
             [Path(space.split.images.path(row) or "") for row in space.training.rows], space.backbone
@@ -257,4 +258,4 @@ if __name__ == "__main__":
     try:
         main()
     except UserError as error:
-        raise SystemExit(str(error)) from error
+        raise SystemExit(f"{error}\nThe benchmark takes class folders of photos: --data, or make's BIRDS=.") from error
