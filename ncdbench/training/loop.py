@@ -107,11 +107,11 @@ class Trainer:
         teachers = self.teacher_features
         size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
         for (rows, draws), loaded in one_ahead(load, jobs()):
-            ready = teachers.of(rows, draws) if teachers else {}
             shown = labels[rows[:size]]
             rows, shown = (part.to(self.device, non_blocking=views.copies_ahead) for part in (rows, shown[shown >= 0]))
             batch = Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.inputs(loaded), self.bf16)
-            batch.ready.update(ready)
+            if teachers:
+                batch.ready.update(teachers.of(rows, draws))
             yield batch
 
     def begin_epoch(self, epoch: int) -> float:

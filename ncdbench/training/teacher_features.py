@@ -24,9 +24,9 @@ class TeacherFeatures:
         }
 
     def of(self, rows: Tensor, draws: Tensor) -> dict[object, Tensor]:
-        """Each teacher's (view, image, channel) features of a batch."""
+        """Each teacher's (view, image, channel) features of a batch, whose `rows` are on the device."""
         views = self.views
-        drawn, rows = (part.to(views.device, non_blocking=views.copies_ahead) for part in (views.drawn(draws), rows))
+        drawn = views.drawn(draws).to(views.device, non_blocking=views.copies_ahead)
         return {teacher: table[drawn, rows] for teacher, table in self.tables.items()}
 
 
