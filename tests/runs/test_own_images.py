@@ -19,11 +19,13 @@ def photos(paint, tmp_path):
     return tmp_path / "photos"
 
 
-def test_a_pile_gets_an_estimated_count_and_no_score(photos, small, predictions):
-    shutil.rmtree(photos / "unlabelled/y")  # nearer to green than the known classes are to each other
-    result = ncdbench.discover(photos, **small)
+def test_a_pile_gets_an_estimated_count_and_no_score(paint, tmp_path, small, predictions):
+    # With half as many images, the processor's rounding decides the count. Yellow would be too near to green.
+    paint(tmp_path / "photos/labelled", {"=red": 12, "NA": 12})
+    paint(tmp_path / "photos/unlabelled", dict.fromkeys(["r", "g", "b"], 10), seed=1)
+    result = ncdbench.discover(tmp_path / "photos", **small)
     assert (result["setting"], result["k"]["source"], result["metrics"]) == ("gcd", "estimated", {})
-    names = predictions(result).groupby(lambda row: row // 5)["name"].agg(set).tolist()
+    names = predictions(result).groupby(lambda row: row // 10)["name"].agg(set).tolist()
     assert names == [{"novel-000"}, {"NA"}, {"'=red"}]
 
 
