@@ -1,0 +1,44 @@
+"""Asked for by name, bfloat16 runs on any processor, so these tests need no special one."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import ncdbench
+from ncdbench.plugins import METHODS
+from ncdbench.runs.options import RunOptions
+from ncdbench.runs.workspace import Workspace
+from ncdbench.training import hardware
+
+TINY = {"backbone": "tiny", "views": None}
+
+
+def in_precision(options, precision):
+    return options | {"set": options["set"] | {"precision": precision}}
+
+
+@pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
+def test_every_method_runs_and_names_the_approximation(colours, small, method, predictions):
+    result = ncdbench.discover(colours, method, **in_precision(small | TINY | {"epochs": 1}, "bf16"))
+    assert "bfloat16" in result["approximations"] and predictions(result)["confidence"].between(0, 1).all()
+
+
+@pytest.mark.parametrize("way", [{}, {"views": "fresh"}, TINY], ids=["stored", "fresh", "trained whole"])
+def test_the_loss_differs_from_that_in_32_bits_by_rounding(colours, small, way):
+    runs = [ncdbench.pretrain(colours, **in_precision(small | way, precision)) for precision in ("fp32", "bf16")]
+    exact, rounded = (pd.read_csv(Path(run["run"]) / "history.csv")["loss"][0] for run in runs)
+    assert rounded != exact and rounded == pytest.approx(exact, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("preset", "backbone", "with_hardware"),
+    [("quick", None, "bf16"), ("paper", None, "fp32"), ("paper", "resnet18-cifar", "bf16"), ("quick", "tiny", "fp32")],
+)
+@pytest.mark.parametrize("has_bf16", [True, False])
+def test_auto_follows_the_hardware_and_the_recipe(
+    colours, vit_file, monkeypatch, preset, backbone, with_hardware, has_bf16
+):
+    monkeypatch.setattr(hardware, "has_bf16", lambda device: has_bf16)
+    space = Workspace(colours, RunOptions(preset=preset, backbone=backbone or vit_file), {}, "gcd")
+    assert space.recipe["precision"] == (with_hardware if has_bf16 else "fp32")
