@@ -24,10 +24,11 @@ from ncdbench.models.store import view_keys
 from ncdbench.models.views import BLOCK, FreshViews
 
 SETTINGS = {"ours-akt": "gcd", "uno": "ncd", "refine": "gcd"}
+EXACT = {"precision": "fp32"}  # left alone, the precision would follow the processor
 WAYS: dict[str, dict[str, Any]] = {
-    "fresh": {"views": "fresh"},
-    **{str(count): {"views": count} for count in (16, 8, 4, 2)},
-    "4, 16 bits": {"views": 4, "set": {"store_bits": 16}},
+    **{str(views): {"views": views, "set": EXACT} for views in ("fresh", 16, 8, 4, 2)},
+    "4, 16 bits": {"views": 4, "set": EXACT | {"store_bits": 16}},
+    "4, bf16": {"views": 4, "set": {"precision": "bf16"}},
 }
 POOL = 24  # views of an image among which each seed picks; a fresh run of 12 epochs needs as many anyway
 
@@ -42,7 +43,7 @@ class SharedViews(FreshViews):
     leave out the luck of that set.
     """
 
-    outputs: ClassVar[dict[int, Tensor]] = {}
+    outputs: ClassVar[dict[bool, dict[int, Tensor]]] = {}  # by whether the trunk ran in bf16, then by view
     seed: ClassVar[int] = 0
 
     def __init__(self, *arguments: Any) -> None:
@@ -54,11 +55,11 @@ class SharedViews(FreshViews):
     def _outputs(self, rows: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, Tensor]:
         fingerprints = self.pictures.fingerprints[rows]
         views = np.where((asked >= 1) & (asked <= POOL), 1 + (asked - 1 + self.starts[rows]) % POOL, asked)
-        keys = view_keys(fingerprints, views)
-        if new := [place for place, key in enumerate(keys.tolist()) if key not in self.outputs]:
+        keys, outputs = view_keys(fingerprints, views), self.outputs.setdefault(self.bf16, {})
+        if new := [place for place, key in enumerate(keys.tolist()) if key not in outputs]:
             crops = np.concatenate(self._crops(rows[new].tolist(), views[new, None].tolist()))
-            self.outputs.update(zip(keys[new].tolist(), self._trunk(crops), strict=True))
-        return view_keys(fingerprints, asked), torch.stack([self.outputs[key] for key in keys.tolist()])
+            outputs.update(zip(keys[new].tolist(), self._trunk(crops), strict=True))
+        return view_keys(fingerprints, asked), torch.stack([outputs[key] for key in keys.tolist()])
 
     def load(self, rows: Tensor, draws: Tensor) -> Any:
         asked, views = np.tile(rows.numpy(), len(draws)), []

@@ -57,6 +57,13 @@ def test_each_seed_stores_its_own_views_under_the_usual_keys(arguments, monkeypa
     assert (picked[0] != picked[2]).sum() > 6
 
 
+def test_the_two_precisions_share_no_views(arguments):
+    rows = torch.arange(4)
+    for bf16 in (False, True):
+        given = *arguments[:3], bf16
+        torch.testing.assert_close(next(SharedViews(*given).each(rows)), next(FreshViews(*given).each(rows)))
+
+
 def record(runs, method, seed, accuracies, metric="gcd/all"):
     for way, accuracy in accuracies.items():
         path = runs / "data" / f"{method}-{way}-{seed}" / "result.json"
