@@ -87,8 +87,9 @@ class Batch:
 
     def encode(self, tail: Callable[[Tensor], Tensor], *, large_only: bool = False) -> Tensor:
         """(view, image, channel) features of the whole batch, gathered from all processes."""
-        if tail in self.ready:
-            return self.ready[tail]
+        for teacher, kept in self.ready.items():
+            if teacher is tail:  # not a lookup, since a callable need not be hashable
+                return kept
         inputs = self.inputs[:1] if large_only else self.inputs
         with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=self.bf16):
             features = torch.cat([tail(group).float() for group in inputs])

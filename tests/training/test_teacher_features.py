@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 import torch
@@ -43,6 +43,17 @@ def test_a_subclass_that_updates_its_teacher_sees_the_update(colours, small):
         trainer.begin_epoch(epoch)
         batch = next(trainer.batches(epoch, torch.Generator().manual_seed(0)))
         torch.testing.assert_close(batch.encode(teacher).flatten(0, 1), teacher(batch.inputs[0]))
+
+
+def test_a_batch_with_kept_features_encodes_with_a_callable_that_has_no_hash(colours, small):
+    @dataclass
+    class FirstRow:
+        def __call__(self, inputs):
+            return inputs[:, 0]
+
+    batch = next(trainer_of("ours-akt", colours, small).batches(0, torch.Generator().manual_seed(0)))
+    assert batch.ready
+    assert torch.equal(batch.encode(FirstRow()).flatten(0, 1), batch.inputs[0][:, 0])
 
 
 def test_none_are_kept_when_that_saves_nothing_or_takes_too_much_memory(colours, small, monkeypatch):
