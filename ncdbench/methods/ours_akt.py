@@ -13,7 +13,7 @@ from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.transfer import feature_mse, mixed_negatives, mutual_information
 from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss
-from ncdbench.methods.one_head import HeadStart, OneHead, first_clustering
+from ncdbench.methods.one_head import HeadStart, OneHead
 from ncdbench.models.heads import Memory, Prototypes
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Size, Weight
@@ -59,11 +59,9 @@ class OursAkt(OneHead):
             self.adapter_head = Prototypes(task.width, task.classes)
 
     def start(self, data: TrainingSet) -> None:
-        if self.config.head_start != "kmeans":
-            return
-        features, labels = data.unit_features(self.encoder)
-        self.head.set(first_clustering(features, labels, self.task).centres)
-        if self.adapts:  # the adapter's head starts from the same clusters
+        super().start(data)
+        if self.adapts and self.config.head_start == "kmeans":  # the adapter's head starts from the same clusters
+            features, labels = data.unit_features(self.encoder)
             first = self.task.first_open
             clusters = torch.where(labels >= 0, labels, first + self.head(features)[:, first:].argmax(1))
             adapted = unit(self.adapter(data.features(self.teacher)))
