@@ -4,6 +4,7 @@ The 8-bit layouts take the rows of `Trunk` for the class-token tail. Only normal
 token, with its outliers, keeps 16.
 """
 
+import re
 from typing import Protocol
 
 import numpy as np
@@ -85,3 +86,15 @@ class EightBitsWithScales:
         out[:, 0] = exact.contiguous().view(torch.float16)
         scale = scale.contiguous().view(torch.float16).float()
         out[:, 1:].copy_(tokens.view(torch.int8).unflatten(1, (rows, width))).mul_(scale[:, :, None])
+
+
+def half_size_name(key: str, eps: float) -> str:
+    """The name of a folder of `EightBits`. It holds all that `layout_of` needs, so no reader can take another."""
+    return f"{key}-half-{eps}"
+
+
+def layout_of(folder_name: str, shape: tuple[int, ...], bits: int) -> Layout:
+    if bits != 8:
+        return SixteenBits(shape)
+    half = re.fullmatch(r"[0-9a-f]{16}-half-(.+)", folder_name)
+    return EightBits(shape, float(half[1])) if half else EightBitsWithScales(shape)

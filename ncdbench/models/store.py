@@ -17,7 +17,7 @@ from torch import Tensor
 from ncdbench.console import note, progress
 from ncdbench.errors import TrainingError, UserError
 from ncdbench.files import locked
-from ncdbench.models.layouts import EightBitsWithScales, Layout, SixteenBits
+from ncdbench.models.layouts import layout_of
 
 SPARE_BYTES = 200_000_000  # left free for checkpoints and results
 
@@ -27,9 +27,9 @@ def view_keys(fingerprints: np.ndarray, views: np.ndarray) -> np.ndarray:
 
 
 class ViewStore:
-    def __init__(self, folder: Path, shape: tuple[int, ...], bits: int, layout: Layout | None = None) -> None:
+    def __init__(self, folder: Path, shape: tuple[int, ...], bits: int) -> None:
         self.folder, self.shape, self.bits = folder, shape, bits
-        self.layout = layout or (EightBitsWithScales(shape) if bits == 8 else SixteenBits(shape))
+        self.layout = layout_of(folder.name, shape, bits)
         self.record = self.layout.record
         self._records = np.empty(0, self.record)
 

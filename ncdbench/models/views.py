@@ -15,7 +15,7 @@ from torch import Tensor
 from ncdbench.data import augment_batches, augment_crops
 from ncdbench.files import cache_root, digest
 from ncdbench.models.backbone import Backbone
-from ncdbench.models.layouts import EightBits
+from ncdbench.models.layouts import half_size_name
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.vit import Trunk
 
@@ -122,8 +122,7 @@ def open_store(backbone: Backbone, *, bits: int, bf16: bool) -> ViewStore:
     key = digest([*identity, augment_crops.RECIPE, bits, bf16])[:16]
     folder, shape = cache_root() / "views" / key, backbone.shapes()[0]
     if bits == 8 and backbone.class_token_tail and not (folder / "records").exists():
-        layout = EightBits(shape, cast(Trunk, backbone.trunk).eps)
-        return ViewStore(folder.with_name(f"{key}-half"), shape, bits, layout)
+        folder = folder.with_name(half_size_name(key, cast(Trunk, backbone.trunk).eps))
     return ViewStore(folder, shape, bits)
 
 

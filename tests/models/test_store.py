@@ -14,7 +14,7 @@ from ncdbench.data import augment_crops
 from ncdbench.errors import UserError
 from ncdbench.models.backbone import load_backbone
 from ncdbench.models.layouts import EightBits
-from ncdbench.models.store import SPARE_BYTES
+from ncdbench.models.store import SPARE_BYTES, ViewStore
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, open_store
 
 ROWS = torch.arange(10)
@@ -86,6 +86,14 @@ def test_a_store_of_the_first_release_is_read_and_extended(cache):
     torch.testing.assert_close(read, everything(fresh, 1), atol=0.02, rtol=1e-3)
     torch.testing.assert_close(everything(stored(fresh, 2, 8), 2), everything(fresh, 2), atol=0.02, rtol=1e-3)
     assert len(list(cache.glob("views/*"))) == 1
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_a_store_opens_again_from_its_folder_shape_and_bits(backbone, bits):
+    views, fresh = stored(fresh_views(backbone), 2, bits), fresh_views(backbone)
+    again = StoredViews(fresh, ViewStore(views.store.folder, views.store.shape, bits), 2)
+    assert not fresh.opened
+    assert torch.equal(everything(again, 2), everything(views, 2))
 
 
 def test_a_batch_holds_two_different_augmented_views_of_each_image(backbone):
