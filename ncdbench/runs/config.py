@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from ncdbench.compatibility import as_before
 from ncdbench.errors import UserError, unknown
 from ncdbench.methods.base import Context, Method
 from ncdbench.runs import presets
@@ -43,6 +44,12 @@ class Config:
     def flat(self) -> dict[str, Any]:
         pretraining = flat_pretraining(self.pretraining) if self.pretraining else {}
         return json.loads(json.dumps(asdict(self.schedule) | pretraining | asdict(self.method)))
+
+    def identity(self) -> dict[str, Any]:
+        """`flat`, without the fields that earlier releases lacked and that change nothing."""
+        silent = as_before(self.schedule) | as_before(self.method)
+        silent |= {PRETRAIN + name for name in as_before(self.pretraining)} if self.pretraining else set()
+        return {name: value for name, value in self.flat().items() if name not in silent}
 
 
 def flat_pretraining(pretraining: Pretraining) -> dict[str, Any]:

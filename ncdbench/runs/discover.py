@@ -86,7 +86,7 @@ class Run:
         # Tables group runs by the lengths that were asked for, even those of a stage that the method lacks.
         lacks = {"epochs": not self.kind.trains(), "pretrain_epochs": not self.config.pretraining}
         idle = [(name, value) for name, value in sorted(space.given.items()) if lacks.get(name)]
-        self.folder = space.folder(self.name, [self.config.flat(), count, *idle])
+        self.folder = space.folder(self.name, [self.config.identity(), count, *idle])
         extra = [*(["--k", k] if k else []), *(["--estimator", estimator] if estimator else [])]
         spelt_out = replace(options, setting=space.setting, preset=space.preset)
         self.command = spelt_out.command("discover", "--data", str(data), "--method", self.name, *extra)
