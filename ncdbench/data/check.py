@@ -17,12 +17,14 @@ from ncdbench.data.images import Images
 from ncdbench.errors import UserError
 
 CHUNK = 512
+SQUEEZED = 0x5DEECE66D1234567
 
 
-def check_images(images: Images, rows: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
+def check_images(images: Images, rows: np.ndarray, *, whole: bool = False) -> tuple[np.ndarray, dict[int, str]]:
     """A fingerprint of each row's content (0 if unreadable), and the reason for each unreadable row.
 
-    Readable files are remembered, so a second call costs one `stat` for each.
+    Readable files are remembered, so a second call costs one `stat` for each. With `whole`, an oblong picture has
+    other views than when it is cropped, and so gets another fingerprint.
     """
     fingerprints = np.zeros(len(rows), np.uint64)
     problems: dict[int, str] = {}
@@ -39,7 +41,9 @@ def check_images(images: Images, rows: np.ndarray) -> tuple[np.ndarray, dict[int
                 if isinstance(result, str):
                     problems[row] = result
                 else:
-                    fingerprints[start + offset] = int.from_bytes(result[:8], "little")
+                    fingerprints[start + offset] = int.from_bytes(result[:8], "little") ^ (
+                        SQUEEZED if whole and result[8] else 0
+                    )
             advance(len(chunk))
     return fingerprints, problems
 
@@ -54,7 +58,7 @@ def _open_cache() -> Iterator[sqlite3.Connection]:
         raise UserError(f"Cannot make the cache {path.parent}: {error.strerror}. Make it, or {fix}.") from error
     try:
         with closing(sqlite3.connect(path, timeout=600)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS files (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
+            cache.execute("CREATE TABLE IF NOT EXISTS pictures (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
             yield cache
     except sqlite3.Error as error:
         raise UserError(f"Cannot use {path}: {error}. Delete it if it is damaged, or {fix}.") from error
@@ -63,13 +67,14 @@ def _open_cache() -> Iterator[sqlite3.Connection]:
 def _check_chunk(
     images: Images, rows: list[int], cache: sqlite3.Connection, pool: ThreadPoolExecutor
 ) -> dict[int, bytes | str]:
-    """For each row the hash of its content, or why it is unreadable."""
+    """For each row 8 bytes of its content's hash and one that marks an oblong picture, or why it is unreadable."""
     results: dict[int, bytes | str] = {}
     unseen: list[tuple[int, Path, str]] = []
     for row in rows:
         path = images.path(row)
         if path is None:
-            results[row] = hashlib.sha256(images.open(row).tobytes()).digest()
+            picture = images.open(row)
+            results[row] = hashlib.sha256(picture.tobytes()).digest()[:8] + bytes([picture.width != picture.height])
             continue
         try:
             stat = path.stat()
@@ -77,7 +82,7 @@ def _check_chunk(
             results[row] = error.strerror or str(error)
             continue
         stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-        query = "SELECT content FROM files WHERE path = ? AND stamp = ?"
+        query = "SELECT content FROM pictures WHERE path = ? AND stamp = ?"
         if seen := cache.execute(query, (bytes(path.absolute()), stamp)).fetchall():
             results[row] = seen[0][0]
         else:
@@ -87,10 +92,10 @@ def _check_chunk(
     for (row, path, stamp), result in zip(unseen, pool.map(_read, [u[1] for u in unseen]), strict=True):
         results[row] = result
         if isinstance(result, bytes):
-            readable.append((bytes(path.absolute()), stamp, result[:8]))
+            readable.append((bytes(path.absolute()), stamp, result))
     if readable:
         with cache:
-            cache.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", readable)
+            cache.executemany("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?)", readable)
     return results
 
 
@@ -98,8 +103,8 @@ def _read(path: Path) -> bytes | str:
     if not path.is_file():  # opening a pipe would wait for ever
         return "not a file"
     try:
-        open_picture(path, min_side=8)  # a JPEG decoded small is still read to its end
+        picture = open_picture(path, min_side=8)  # a JPEG decoded small is still read to its end
     except UnreadableImage as error:
         return error.reason
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+        return hashlib.file_digest(file, "sha256").digest()[:8] + bytes([picture.width != picture.height])

@@ -29,6 +29,7 @@ class Pictures:
 
     fingerprints: np.ndarray
     open: Callable[[int, int], Image.Image]  # (row, least side wanted)
+    whole: bool = False  # squeeze an oblong picture into its views, instead of cropping its ends away
 
 
 def one_ahead(load: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
@@ -75,7 +76,9 @@ class FreshViews(Views):
         def of_one(row: int, numbers: Sequence[int]) -> np.ndarray:
             fingerprint = int(self.pictures.fingerprints[row])
             opener = partial(self.pictures.open, row)
-            return augment_crops.crops(opener, fingerprint, numbers, self.backbone.image_size)
+            return augment_crops.crops(
+                opener, fingerprint, numbers, self.backbone.image_size, whole=self.pictures.whole
+            )
 
         with ThreadPoolExecutor(torch.get_num_threads()) as threads:
             return list(threads.map(of_one, rows, views))
@@ -165,7 +168,8 @@ class PixelViews(Views):
         size = backbone.image_size
         pixels = np.empty((len(pictures.fingerprints), size, size, 3), np.uint8)
         for row in range(len(pixels)):
-            pixels[row] = np.asarray(ImageOps.fit(pictures.open(row, size), (size, size)))
+            to_square = Image.Image.resize if pictures.whole else ImageOps.fit
+            pixels[row] = np.asarray(to_square(pictures.open(row, size), (size, size)))
         self._pixels = torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous().to(device)
 
     def load(self, rows: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:

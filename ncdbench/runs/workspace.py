@@ -39,12 +39,12 @@ class Readable:
     problems: dict[str, str]
 
 
-def readable(images: Images, rows: np.ndarray) -> Readable:
-    fingerprints, problems = check_images(images, rows)
+def readable(images: Images, rows: np.ndarray, whole: bool = False) -> Readable:
+    fingerprints, problems = check_images(images, rows, whole=whole)
     places = np.argsort(fingerprints, kind="stable")
     places = places[~np.isin(rows[places], list(problems))]
     kept = rows[places]
-    pictures = Pictures(fingerprints[places], lambda row, side: images.open(int(kept[row]), side))
+    pictures = Pictures(fingerprints[places], lambda row, side: images.open(int(kept[row]), side), whole)
     return Readable(places, kept, pictures, {images.names[row]: why for row, why in sorted(problems.items())})
 
 
@@ -80,8 +80,9 @@ class Workspace:
 
     def _check_images(self) -> None:
         split = self.split
-        self.training = readable(split.images, np.concatenate([split.labelled, split.unlabelled]))
-        self.test = readable(split.images, split.test if self.setting == "ncd" else split.test[:0])
+        whole = self.definition["dataset"] is None and self.options.preset != "paper"
+        self.training = readable(split.images, np.concatenate([split.labelled, split.unlabelled]), whole)
+        self.test = readable(split.images, split.test if self.setting == "ncd" else split.test[:0], whole)
         self.skipped = self.training.problems | self.test.problems
         settle_unreadable(self.skipped, self.options.skip_unreadable)
         labels = np.concatenate([split.labels, np.full(len(split.unlabelled), -1)])[self.training.places]
