@@ -4,8 +4,8 @@ from scipy.optimize import minimize_scalar
 from sklearn.cluster import KMeans
 
 from ncdbench.clustering.estimation import Estimate, Problem
+from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.console import progress
-from ncdbench.evaluation.matching import cluster_accuracy
 
 USUAL_STEPS = 16
 

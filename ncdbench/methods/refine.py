@@ -7,15 +7,13 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd
-from ncdbench.clustering.neighbours import smoothed
-from ncdbench.clustering.ward import ward_centres
-from ncdbench.clustering.whitening import whitening, within_class_differences
-from ncdbench.losses.basics import TAU, unit
+from ncdbench.clustering.refine import Model, Steps, refine
+from ncdbench.losses.basics import unit
 from ncdbench.methods.base import KnownModel, Method
-from ncdbench.methods.one_head import first_clustering
 from ncdbench.training.data import Task, TrainingSet
 from ncdbench.training.schedule import Count, Positive, Size
+
+SAVED = ("mean", "transform", "points", "centres")
 
 
 class Refine(Method):
@@ -33,7 +31,7 @@ class Refine(Method):
     published_setting = None
     mean: Tensor
     transform: Tensor
-    points: Tensor  # the whitened training images, which lend their neighbourhood to new ones
+    points: Tensor
     centres: Tensor
 
     @classmethod
@@ -42,7 +40,7 @@ class Refine(Method):
 
     def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        for name in ("mean", "transform", "points", "centres"):
+        for name in SAVED:
             self.register_buffer(name, torch.empty(0))
 
     def finish(self, data: TrainingSet) -> None:
@@ -50,43 +48,20 @@ class Refine(Method):
         self.fit(features, data.labels.to(features.device))
 
     def fit(self, features: Tensor, labels: Tensor) -> None:
-        config, task = self.config, self.task
-        self.mean, classes = features.mean(0), labels
-        for turn in range(config.rounds):
-            self.transform = whitening(within_class_differences(features, classes), config.shrinkage)
-            self.points = self._whitened(features)
-            smooth = self._smoothed(self.points)
-            if turn:
-                centres = cluster_means(smooth, classes, task.classes)
-            elif config.centres_from == "ward":
-                centres = ward_centres(smooth, labels, task.classes, task.first_open, config.tree_points)
-            else:
-                centres = first_clustering(smooth, labels, task).centres
-            clustering = lloyd(smooth, labels, centres, task.first_open)
-            self.centres, classes = clustering.centres, clustering.assignment
-        pile = zip(self.points[labels < 0].split(BLOCK), smooth[labels < 0].split(BLOCK), strict=True)
-        best = [self._scores(own, shared)[:, task.first_open :].softmax(1).max(1) for own, shared in pile]
-        self._pile = (
-            torch.cat([part.indices for part in best]) + task.first_open,
-            torch.cat([part.values for part in best]),
-        )
+        task, steps = self.task, Steps.of(self.config)
+        found = refine(features, labels, task.classes, steps, first_open=task.first_open, seed=task.seed)
+        for name in SAVED:
+            setattr(self, name, getattr(found.model, name))
+        self._pile = found.clusters[labels < 0], found.confidence[labels < 0]
 
-    def _whitened(self, features: Tensor) -> Tensor:
-        return unit((features - self.mean) @ self.transform)
-
-    def _smoothed(self, points: Tensor) -> Tensor:
-        return smoothed(points, self.points, self.config.neighbours, self.config.neighbour_temperature)
-
-    def _scores(self, own: Tensor, smooth: Tensor) -> Tensor:
-        """An image's own feature has half the say, so that one which only its neighbours place is doubted."""
-        return unit(own + smooth) @ unit(self.centres).T / TAU
+    def _model(self) -> Model:
+        return Model(self.mean, self.transform, self.points, self.centres, Steps.of(self.config))
 
     def pile_predictions(self) -> tuple[Tensor, Tensor]:
         return self._pile
 
     def scores(self, inputs: Tensor) -> Tensor:
-        own = self._whitened(unit(self.encoder(inputs)))
-        return self._scores(own, self._smoothed(own))
+        return self._model().scores(unit(self.encoder(inputs)))
 
     def spaces(self, inputs: Tensor) -> dict[str, Tensor]:
-        return {"final": self._whitened(unit(self.encoder(inputs)))}
+        return {"final": self._model().whitened(unit(self.encoder(inputs)))}
