@@ -1,19 +1,17 @@
 """The base of methods that predict by the nearest of some centres."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from ncdbench.losses.basics import TAU, unit
-from ncdbench.methods.base import KnownModel, Method
+from ncdbench.methods.base import ConfigT, KnownModel, Method
 from ncdbench.training.data import Task
 
 
-class NearestCentre(Method):
+class NearestCentre(Method[ConfigT]):
     centres: Tensor
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    def __init__(self, config: ConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.register_buffer("centres", torch.zeros(task.classes, task.width))
 

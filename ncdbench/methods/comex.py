@@ -22,6 +22,9 @@ class Comex(Uno):
         queue: Size = 500
         regularisation: Weight = 1.0
 
+    config: Config
+    quick_rate = 0.001
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         own = {"epochs": 200, "batch_size": 256, "lr": 0.2, "small_views": 0, "overcluster": 3}
@@ -30,7 +33,7 @@ class Comex(Uno):
     def has_mlp_heads(self) -> bool:
         return True
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.labelled_expert = Prototypes(task.width, task.classes)
         self.labelled_expert.set(pretrained.head.weight)
@@ -45,7 +48,7 @@ class Comex(Uno):
         return [self.novel, self.over] if self.over else [self.novel]
 
     @torch.no_grad()
-    def _with_neighbours(self, targets: Tensor, keys: Tensor, queue: Any) -> Tensor:
+    def _with_neighbours(self, targets: Tensor, keys: Tensor, queue: Memory) -> Tensor:
         """Averages each (view, head, image) target with those of similar queued images, and sharpens it."""
         past = queue.rows.unflatten(1, (self.config.heads, -1)).transpose(0, 1)
         full = len(queue.rows) == queue.size
@@ -63,7 +66,8 @@ class Comex(Uno):
         large = slice(LARGE_VIEWS), slice(None), batch.unlabelled
         swapped, by_experts, strays = [], [], [of_labelled[..., known:]]
         for family, (heads, expert) in enumerate(zip(self._families(), self.experts, strict=True)):
-            assert isinstance(expert, ClusterHeads)
+            queue = self.queues[family]
+            assert isinstance(expert, ClusterHeads) and isinstance(queue, Memory)
             projections = heads.project(features), expert.project(features)
             logits = with_known(known_logits, heads.prototypes(projections[0]))
             expert_logits = expert.prototypes(projections[1])
@@ -72,7 +76,7 @@ class Comex(Uno):
                 for each in (logits, expert_logits)
             ]
             keys = unit(unit(projections[0]) + unit(projections[1]))[large]
-            assignments = self._with_neighbours((pair[0] + pair[1]) / 2, keys, self.queues[family])
+            assignments = self._with_neighbours((pair[0] + pair[1]) / 2, keys, queue)
             targets = joint_targets(batch.labels, assignments, logits.shape[-1])
             swapped.append(swapped_prediction(logits, targets, config.tau))
             # Each expert answers for its own part of the batch.

@@ -13,6 +13,7 @@ from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss
 from ncdbench.methods.uno import Uno
 from ncdbench.models.views import LARGE_VIEWS
+from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch, Task
 from ncdbench.training.schedule import Positive, Weight
 
@@ -24,13 +25,16 @@ class Crkd(Uno):
         temperature: Positive = 4.0
         gcd_loss: Literal["base", "ot"] = "base"
 
+    config: Config
+    quick_rate = 0.01
+    variants = VARIANTS["crkd"]
     fixed_teachers = True
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | {"overcluster": 0}
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.teacher = Teacher(pretrained)
 

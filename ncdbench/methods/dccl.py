@@ -1,7 +1,6 @@
 """DCCL: GCD's losses with contrast between concepts that Infomap finds anew each epoch (Pu et al. 2023)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from infomap import Infomap
@@ -50,7 +49,10 @@ class Dccl(Gcd):
         ramp_share: Share = 0.5
         momentum: Share = 0.1
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    config: Config
+    quick_rate = 0.1
+
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
         # Made anew before every epoch, so none of this needs saving.
         self.concepts, self.memory = torch.empty(0), torch.empty(0)

@@ -14,13 +14,14 @@ from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Schedule, Share, Size, Weight, ramp
 
 
-class Dtc(Method):
+class Dtc(Method["Dtc.Config"]):
     @dataclass(frozen=True)
     class Config:
         warmup_share: Share = 30 / 130  # of the run, with fixed targets and no consistency
         target_updates: Size = 10
         consistency_weight: Weight = 10.0
 
+    quick_rate = 0.01
     published_setting = "ncd"
     classifies_known = False
     targets: Tensor
@@ -30,7 +31,7 @@ class Dtc(Method):
         own = {"epochs": 130, "batch_size": 128, "lr": 0.1, "weight_decay": 1e-5}
         return {"sampler": "unlabelled"} | (own if context.paper_resnet else {})
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)
         clusters = task.classes - task.first_open
         self.bottleneck = nn.Linear(task.width, min(clusters, task.width))

@@ -37,11 +37,14 @@ class Gcd(SemiKMeans):
     class Config(SemiKMeans.Config, ContrastiveLoss):
         pass
 
+    config: Config
+    quick_rate = 0.1
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | contrastive_defaults(context)
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.projector = projector(task.width, config.hidden)
 

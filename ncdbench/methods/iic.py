@@ -18,6 +18,9 @@ class Iic(Uno):
         inter_weight: Weight = 0.05
         intra_weight: Weight = 0.01
 
+    config: Config
+    quick_rate = 0.01
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         lighter = context.data == "cifar100-80" and not context.quick

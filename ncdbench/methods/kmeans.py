@@ -1,7 +1,6 @@
 """k-means on the unlabelled images: on pretrained features in NCD, on the backbone's own in GCD."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -11,7 +10,7 @@ from ncdbench.training.data import TrainingSet
 from ncdbench.training.schedule import Size
 
 
-class KMeans(NearestCentre):
+class KMeans(NearestCentre["KMeans.Config"]):
     @dataclass(frozen=True)
     class Config:
         starts: Size = 10
@@ -19,7 +18,7 @@ class KMeans(NearestCentre):
     published_setting = None
 
     @classmethod
-    def pretrains(cls, config: Any, setting: str) -> bool:
+    def pretrains(cls, config: Config, setting: str) -> bool:
         return setting == "ncd"
 
     def finish(self, data: TrainingSet) -> None:

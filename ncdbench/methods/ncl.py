@@ -16,7 +16,7 @@ from ncdbench.training.data import Batch, Task
 from ncdbench.training.schedule import Count, Positive, Share, Size, Weight
 
 
-class Ncl(TwoHeads):
+class Ncl(TwoHeads["Ncl.Config"]):
     @dataclass(frozen=True)
     class Config:
         same_cosine: Share = 0.95
@@ -33,11 +33,13 @@ class Ncl(TwoHeads):
         hard_draws: Size = 5
         head_start: HeadStart = "random"
 
+    quick_rate = 0.001
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | ({"epochs": 200, "batch_size": 128} if context.paper_resnet else {})
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained, task.known)
         self.labelled, self.unlabelled = Memory(config.queue, task.width), Memory(config.queue, task.width)
         self.labels = Memory(config.queue, 1)

@@ -1,6 +1,6 @@
 """The head with one prototype for each class, and how it starts."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 
 from torch import Tensor, nn
 
@@ -10,6 +10,16 @@ from ncdbench.models.heads import Prototypes
 from ncdbench.training.data import Task, TrainingSet
 
 HeadStart = Literal["random", "kmeans"]
+
+
+class HeadConfig(Protocol):
+    @property
+    def head_start(self) -> HeadStart: ...
+    @property
+    def tau(self) -> float: ...
+
+
+HeadConfigT = TypeVar("HeadConfigT", bound=HeadConfig)
 
 
 def head_start(context: Context) -> dict[str, Any]:
@@ -23,19 +33,23 @@ def first_clustering(features: Tensor, labels: Tensor, task: Task, starts: int =
     )
 
 
-class OneHead(Method):
-    """The base of methods that predict with one prototype for each class. Its config has `head_start` and `tau`."""
+class OneHead(Method[HeadConfigT]):
+    """The base of methods that predict with one prototype for each class."""
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return head_start(context)
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    def __init__(self, config: HeadConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.head = Prototypes(task.width, task.classes)
+        self.head = Prototypes(task.width, self.head_outputs())
+
+    def head_outputs(self) -> int:
+        """A method with other heads for the novel classes has fewer, and no start from k-means."""
+        return self.task.classes
 
     def start(self, data: TrainingSet) -> None:
-        if self.config.head_start == "kmeans":
+        if self.config.head_start == "kmeans" and self.head_outputs() == self.task.classes:
             self.head.set(first_clustering(*data.unit_features(self.encoder), self.task).centres)
 
     def scores(self, inputs: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Weight
 
 
-class OpenCon(Method):
+class OpenCon(Method["OpenCon.Config"]):
     @dataclass(frozen=True)
     class Config:
         tau: Positive = 0.1
@@ -29,6 +29,7 @@ class OpenCon(Method):
         novel_temperature: Positive = 0.7
         head_start: HeadStart = "random"
 
+    quick_rate = 0.1
     prototypes: Tensor
 
     @classmethod
@@ -36,7 +37,7 @@ class OpenCon(Method):
         own = {"epochs": 200, "batch_size": 512, "lr": 0.02, "warmup_epochs": 0, "milestones": (0.5, 0.75)}
         return head_start(context) | (own if context.paper_resnet else {})
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.projector = nn.Sequential(nn.Linear(task.width, task.width), nn.ReLU(), nn.Linear(task.width, 128))
         self.register_buffer("prototypes", unit(torch.randn(task.classes, 128)))

@@ -17,7 +17,7 @@ from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Weight
 
 
-class Orca(OneHead):
+class Orca(OneHead["Orca.Config"]):
     @dataclass(frozen=True)
     class Config:
         tau: Positive = 0.1
@@ -25,6 +25,7 @@ class Orca(OneHead):
         entropy_weight: Weight = 1.0
         head_start: HeadStart = "random"
 
+    quick_rate = 0.3
     margin: Tensor
 
     @classmethod
@@ -34,7 +35,7 @@ class Orca(OneHead):
         own = {"epochs": 200, "batch_size": 512, "lr": 0.1, "warmup_epochs": 0, "milestones": (0.7, 0.9)}
         return super().defaults(context) | (own if context.paper_resnet else {})
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.register_buffer("margin", torch.zeros(()))
 

@@ -15,11 +15,12 @@ from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss
 from ncdbench.methods.one_head import HeadStart, OneHead
 from ncdbench.models.heads import Memory, Prototypes
+from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Size, Weight
 
 
-class OursAkt(OneHead):
+class OursAkt(OneHead["OursAkt.Config"]):
     @dataclass(frozen=True)
     class Config(BaseLoss):
         beta: Weight = 0.1
@@ -33,6 +34,8 @@ class OursAkt(OneHead):
         student_start: Literal["backbone", "pretrained"] = "backbone"
         head_start: HeadStart = "random"
 
+    quick_rate = 0.3
+    variants = VARIANTS["ours-akt"]
     fixed_teachers = True
 
     @classmethod
@@ -40,10 +43,10 @@ class OursAkt(OneHead):
         return super().defaults(context) | {"student_start": "pretrained" if context.trained_whole else "backbone"}
 
     @classmethod
-    def pretrains(cls, config: Any, setting: str) -> bool:
+    def pretrains(cls, config: Config, setting: str) -> bool:
         return config.beta > 0 or config.frozen_teacher or config.student_start == "pretrained"
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained if config.student_start == "pretrained" else None)
         self.transfers = config.beta > 0 and not config.frozen_teacher
         self.adapts = self.transfers and config.adapter

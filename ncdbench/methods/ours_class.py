@@ -7,6 +7,7 @@ from torch import Tensor
 from ncdbench.losses.relations import Reading, Side, class_cycle, class_transitions, instance_consistency
 from ncdbench.methods.uno import Uno
 from ncdbench.models.views import LARGE_VIEWS
+from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch
 from ncdbench.training.schedule import Weight
 
@@ -19,6 +20,10 @@ class OursClass(Uno):
         alpha: Weight = 0.1
         beta: Weight = 0.1
         reading: Reading = "probabilities"
+
+    config: Config
+    quick_rate = 0.003
+    variants = VARIANTS["ours-class"]
 
     def _side(self, logits: Tensor) -> Side:
         return logits[..., : self.task.known], logits[..., self.task.known :]

@@ -1,7 +1,5 @@
 """The stages before discovery, which run in the same loop."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,7 +11,7 @@ from ncdbench.models.heads import Prototypes
 from ncdbench.training.data import Batch, Task, TrainingSet
 
 
-class Supervised(Method):
+class Supervised(Method[bool]):
     """Cross-entropy on the labelled images. `config` says whether the prototypes start from the class means."""
 
     def __init__(self, config: bool, task: Task, encoder: nn.Module) -> None:
@@ -32,10 +30,10 @@ class Supervised(Method):
         return self.head(self.encoder(inputs)) / TAU
 
 
-class Rotation(Method):
+class Rotation(Method[None]):
     """Predicts by which quarter turn an image was rotated (Gidaris et al. 2018), as RS+ and NCL begin."""
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module) -> None:
+    def __init__(self, config: None, task: Task, encoder: nn.Module) -> None:
         super().__init__(config, task, encoder, None)
         self.head = nn.Linear(task.width, 4)
 

@@ -15,7 +15,7 @@ from ncdbench.training.data import Batch, Task
 from ncdbench.training.schedule import Share, Size, Weight, ramp
 
 
-class RsPlus(TwoHeads):
+class RsPlus(TwoHeads["RsPlus.Config"]):
     @dataclass(frozen=True)
     class Config:
         top_channels: Size = 5
@@ -24,11 +24,13 @@ class RsPlus(TwoHeads):
         ramp_share: Share = 0.75
         head_start: HeadStart = "random"
 
+    quick_rate = 0.003
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | ({"epochs": 400, "batch_size": 256} if context.paper_resnet else {})
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained, task.classes)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:

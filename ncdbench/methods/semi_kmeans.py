@@ -10,7 +10,7 @@ from ncdbench.training.data import TrainingSet
 from ncdbench.training.schedule import Size
 
 
-class SemiKMeans(NearestCentre):
+class SemiKMeans(NearestCentre["SemiKMeans.Config"]):
     @dataclass(frozen=True)
     class Config:
         starts: Size = 100

@@ -13,11 +13,12 @@ from ncdbench.models.heads import projector
 from ncdbench.training.data import Batch, Task
 
 
-class SimGcd(OneHead):
+class SimGcd(OneHead["SimGcd.Config"]):
     @dataclass(frozen=True)
     class Config(BaseLoss, ContrastiveLoss):
         head_start: HeadStart = "random"
 
+    quick_rate = 0.3
     decays_vectors = False
 
     @classmethod
@@ -27,7 +28,7 @@ class SimGcd(OneHead):
             own["entropy_weight"] = {"cifar100-80": 4.0, "cifar100-50": 4.0, "cub": 2.0}.get(context.data, 1.0)
         return super().defaults(context) | contrastive_defaults(context) | own
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.projector = projector(task.width, config.hidden)
 

@@ -1,6 +1,6 @@
 """What RS+ and NCL share: plain linear heads for labelled and unlabelled images, trained on pairs."""
 
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -9,13 +9,25 @@ from torch import Tensor, nn
 from ncdbench.losses.basics import TAU, supervised_ce
 from ncdbench.losses.pairwise import pair_bce, view_mse
 from ncdbench.methods.base import Context, KnownModel, Method
-from ncdbench.methods.one_head import first_clustering, head_start
+from ncdbench.methods.one_head import HeadStart, first_clustering, head_start
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import ramp
 
 
-class TwoHeads(Method):
-    """Its config has `consistency_weight`, `ramp_share` and `head_start`. In GCD there is only one head."""
+class PairConfig(Protocol):
+    @property
+    def head_start(self) -> HeadStart: ...
+    @property
+    def consistency_weight(self) -> float: ...
+    @property
+    def ramp_share(self) -> float: ...
+
+
+PairConfigT = TypeVar("PairConfigT", bound=PairConfig)
+
+
+class TwoHeads(Method[PairConfigT]):
+    """In GCD there is only one head."""
 
     published_setting = "ncd"
     feature_length: Tensor
@@ -27,7 +39,9 @@ class TwoHeads(Method):
         pretraining = {"pretrain_rotation_epochs": 200, "pretrain_epochs": 100, "pretrain_warmup_epochs": 0}
         return pretraining | {"lr": 0.1, "weight_decay": 1e-4, "warmup_epochs": 0, "milestones": (0.85,)}
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel, first_outputs: int) -> None:
+    def __init__(
+        self, config: PairConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel, first_outputs: int
+    ) -> None:
         super().__init__(config, task, encoder, pretrained)
         ncd = task.setting == "ncd"
         self.first = nn.Linear(task.width, first_outputs if ncd else task.classes)

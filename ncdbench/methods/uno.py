@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from ncdbench.losses.swapped import uno_loss
-from ncdbench.methods.base import Context, KnownModel, Method
-from ncdbench.methods.one_head import HeadStart, first_clustering, head_start
-from ncdbench.models.heads import ClusterHeads, Prototypes, with_known
+from ncdbench.methods.base import Context, KnownModel
+from ncdbench.methods.one_head import HeadStart, OneHead, head_start
+from ncdbench.models.heads import ClusterHeads, with_known
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Count, Positive, Size
 
 
-class Uno(Method):
+class Uno(OneHead["Uno.Config"]):
     @dataclass(frozen=True)
     class Config:
         heads: Size = 2
@@ -25,6 +25,7 @@ class Uno(Method):
         sinkhorn_iterations: Size = 3
         head_start: HeadStart = "random"  # of the single head in GCD
 
+    quick_rate = 0.01
     published_setting = "ncd"
     head_losses: Tensor
 
@@ -35,10 +36,9 @@ class Uno(Method):
             return {"heads": 4, "overcluster": factor, "small_views": 2}
         return {**head_start(context), **({"hidden": 512} if context.quick else {})}
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)
         self.mlp_heads = self.has_mlp_heads()
-        self.head = Prototypes(task.width, task.known if self.mlp_heads else task.classes)
         self.head.set(pretrained.head.weight)
         self.over: ClusterHeads | None = None
         if self.mlp_heads:
@@ -50,9 +50,8 @@ class Uno(Method):
     def has_mlp_heads(self) -> bool:
         return self.task.setting == "ncd"
 
-    def start(self, data: TrainingSet) -> None:
-        if not self.mlp_heads and self.config.head_start == "kmeans":
-            self.head.set(first_clustering(*data.unit_features(self.encoder), self.task).centres)
+    def head_outputs(self) -> int:
+        return self.task.known if self.has_mlp_heads() else self.task.classes
 
     def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
         self.head_losses.zero_()

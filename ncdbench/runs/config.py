@@ -97,7 +97,7 @@ def _typed(value: Any) -> Any:
 def _defaults(
     name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]
 ) -> dict[str, Any]:
-    defaults = presets.schedules(context, name, method.published_setting or context.setting, backbone)
+    defaults = presets.schedules(context, method, method.published_setting or context.setting, backbone)
     defaults |= method.defaults(context)
     for prefix in ("", PRETRAIN):
         if (epochs := given.get(f"{prefix}epochs")) is not None:

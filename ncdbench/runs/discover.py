@@ -81,7 +81,7 @@ class Run:
         classes = 2 * len(space.known_classes) if isinstance(self.count, Search) else self.count
         context = replace(space.context, classes=classes)
         self.config = resolve(self.name, self.kind, context, space.backbone.name, space.given)
-        self.variant = variant or variant_name(self.name, self.config.overrides)
+        self.variant = variant or variant_name(self.name, self.config.overrides, self.kind.variants)
         count = asdict(self.count) if isinstance(self.count, Search) else self.count
         # Tables group runs by the lengths that were asked for, even those of a stage that the method lacks.
         lacks = {"epochs": not self.kind.trains(), "pretrain_epochs": not self.config.pretraining}

@@ -2,29 +2,12 @@
 
 from typing import Any
 
-from ncdbench.methods.base import Context
+from ncdbench.methods.base import Context, Method
+from ncdbench.plugins import METHODS
 
 QUICK_BACKBONE = "dinov2-small"
 QUICK_IMAGE_SIZE = 112
 QUICK_VIEWS = 4
-
-# Heads' learning rates in preset quick, chosen with --validate; docs/methods.md has the scores.
-QUICK_RATES: dict[str, float] = {
-    "uno": 0.01,
-    "iic": 0.01,
-    "crkd": 0.01,
-    "ours-class": 0.003,
-    "comex": 0.001,
-    "rs+": 0.003,
-    "ncl": 0.001,
-    "dtc": 0.01,
-    "ours-akt": 0.3,
-    "simgcd": 0.3,
-    "gcd": 0.1,
-    "orca": 0.3,
-    "opencon": 0.1,
-    "dccl": 0.1,
-}
 
 
 def default_backbone(preset: str, dataset: str | None, setting: str) -> str:
@@ -35,7 +18,7 @@ def default_backbone(preset: str, dataset: str | None, setting: str) -> str:
     return "resnet18-cifar" if setting == "ncd" and (dataset or "").startswith("cifar") else "dino-vitb16"
 
 
-def schedules(context: Context, method: str, published_setting: str, backbone: str) -> dict[str, Any]:
+def schedules(context: Context, method: str | type[Method], published_setting: str, backbone: str) -> dict[str, Any]:
     """Fields of the discovery schedule, and with `pretrain_` before them those of the pretraining."""
     ncd_recipe = context.setting == published_setting == "ncd"
     discovery: dict[str, Any]
@@ -45,7 +28,7 @@ def schedules(context: Context, method: str, published_setting: str, backbone: s
         pretraining = {"optimizer": "adamw", "lr": 2e-3, "floor": 0.01, "epochs": 10, "batch_size": 64}
     elif context.quick:
         pretraining = {"backbone_lr": 1e-3, "epochs": 10, "from_means": True}
-        rate = QUICK_RATES.get(method) if context.setting == published_setting else None
+        rate = _quick_rate(method) if context.setting == published_setting else None
         if ncd_recipe:
             rate = rate or 3e-3
             discovery = {"optimizer": "adamw", "backbone_lr": rate / 30, "floor": 0.1, "warmup_epochs": 1}
@@ -81,3 +64,16 @@ def schedules(context: Context, method: str, published_setting: str, backbone: s
         discovery = {"epochs": 100}
     discovery["sampler"] = "shuffle" if context.setting == "ncd" else "balanced"
     return discovery | {f"pretrain_{name}": value for name, value in pretraining.items()}
+
+
+def _quick_rate(method: str | type[Method]) -> float | None:
+    if isinstance(method, str):
+        return METHODS.load(method).quick_rate if method in METHODS.built_in else None
+    return method.quick_rate
+
+
+def __getattr__(name: str) -> dict[str, float]:
+    """`QUICK_RATES` was released as a table."""
+    if name != "QUICK_RATES":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return {method: rate for method in METHODS.built_in if (rate := _quick_rate(method))}

@@ -9,14 +9,13 @@ from typing import Any
 
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
-from ncdbench.methods.variants import VARIANTS
 from ncdbench.plugins import ESTIMATORS, METHODS
 from ncdbench.runs.options import RunOptions
 from ncdbench.sweeping.job import Job
 from ncdbench.sweeping.plan import AXES, Block, Plan, located
 
 MOST_RUNS = 10_000
-_method_name, _estimator_name = cache(METHODS.check), cache(ESTIMATORS.check)
+_method_name, _method_class, _estimator_name = cache(METHODS.check), cache(METHODS.load), cache(ESTIMATORS.check)
 
 
 def expand(plan: Plan) -> list[Job]:
@@ -65,7 +64,7 @@ def _combinations(axes: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def _variant(block: Block, method: str, name: str) -> tuple[str, dict[str, Any]]:
-    variants: dict[str, dict[str, Any]] = {"default": {}, **VARIANTS.get(method, {}), **block.defined}
+    variants: dict[str, dict[str, Any]] = {"default": {}, **_method_class(method).variants, **block.defined}
     for spelling in name, *(known for known in variants if known.lower() == name.lower()):
         if spelling in variants:
             return spelling, variants[spelling]

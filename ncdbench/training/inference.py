@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ncdbench.console import progress
 from ncdbench.errors import TrainingError
-from ncdbench.methods.base import Method
 from ncdbench.models.views import Views
+from ncdbench.training.method import Trainable
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Predictions:
 
 @torch.no_grad()
 def predict_rows(
-    method: Method, views: Views, rows: Tensor, first_open: int = 0, *, sides: bool = False
+    method: Trainable, views: Views, rows: Tensor, first_open: int = 0, *, sides: bool = False
 ) -> Predictions:
     """Each row's best output from `first_open` on, for its evaluation crop."""
     best = []

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -20,11 +19,9 @@ from ncdbench.models.views import LARGE_VIEWS, one_ahead
 from ncdbench.training import processes
 from ncdbench.training.checkpoints import load_checkpoint, save_checkpoint
 from ncdbench.training.data import Batch, TrainingSet
+from ncdbench.training.method import Trainable
 from ncdbench.training.schedule import Schedule
 from ncdbench.training.teacher_features import TeacherFeatures, worth_keeping
-
-if TYPE_CHECKING:
-    from ncdbench.methods.base import Method
 
 History = list[dict[str, float]]
 
@@ -54,7 +51,7 @@ def epoch_batches(labels: Tensor, schedule: Schedule, generator: torch.Generator
     return rows[: len(rows) // size * size].view(-1, size)
 
 
-def make_optimizer(method: "Method", schedule: Schedule) -> torch.optim.Optimizer:
+def make_optimizer(method: Trainable, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in method.named_parameters():
         if parameter.requires_grad:
@@ -69,7 +66,7 @@ def make_optimizer(method: "Method", schedule: Schedule) -> torch.optim.Optimize
 
 
 class Trainer:
-    def __init__(self, method: "Method", data: TrainingSet, schedule: Schedule) -> None:
+    def __init__(self, method: Trainable, data: TrainingSet, schedule: Schedule) -> None:
         self.method, self.data, self.schedule = method, data, schedule
         self.device = data.views.device
         # A tail on a trunk is small, and gains nothing from bfloat16.
@@ -136,7 +133,7 @@ class Trainer:
 
 
 def train(
-    method: "Method", data: TrainingSet, schedule: Schedule, checkpoint: Path, title: str, prefix: str = ""
+    method: Trainable, data: TrainingSet, schedule: Schedule, checkpoint: Path, title: str, prefix: str = ""
 ) -> tuple[History, float]:
     """Trains `method` in place, from `checkpoint` if there is one. Returns each epoch's losses and the seconds spent.
 

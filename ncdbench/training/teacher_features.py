@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ncdbench.methods.base import Method, Teacher
 from ncdbench.models.views import LARGE_VIEWS, StoredViews
 from ncdbench.training import processes
 from ncdbench.training.data import TrainingSet
+from ncdbench.training.method import Teacher, Trainable
 
 MOST_BYTES = 1_000_000_000  # and twice that while they are joined; beyond it, teachers run in every step
 
@@ -30,7 +30,7 @@ class TeacherFeatures:
         return {teacher: table[drawn, rows] for teacher, table in self.tables.items()}
 
 
-def worth_keeping(method: Method, data: TrainingSet, epochs: int) -> TeacherFeatures | None:
+def worth_keeping(method: Trainable, data: TrainingSet, epochs: int) -> TeacherFeatures | None:
     """None unless the run would draw more views than are stored, and their features are small enough."""
     views = data.views
     promised = vars(type(method)).get("fixed_teachers")  # a subclass may update the teacher that it inherits
