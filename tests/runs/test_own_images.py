@@ -65,7 +65,7 @@ def test_export_links_each_image_and_replaces_only_its_own_files(photos, small, 
     export = tmp_path / "clusters"
     ncdbench.discover(photos, "semi-kmeans", k=6, export=export, **small)
     ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
-    sources = {folder.name: {link.readlink().parent.name for link in folder.iterdir()} for folder in export.glob("*/")}
+    sources = {folder.name: {link.resolve().parent.name for link in folder.iterdir()} for folder in export.glob("*/")}
     assert (sources.pop("=red"), sources.pop("NA")) == ({"r"}, {"g"})
     assert sorted(map(list, sources.values())) == [["b"], ["y"]]
 
@@ -176,7 +176,7 @@ def test_predictions_that_a_spreadsheet_saved_give_the_same_export(photos, small
 def test_a_file_name_in_no_encoding_is_exported(photos, small, tmp_path):
     odd = (photos / "unlabelled/b/000.png").rename(photos / 'unlabelled/b/é \udce9, "x".png')
     ncdbench.discover(photos, "semi-kmeans", k=4, export=tmp_path / "clusters", **small)
-    assert odd in [link.readlink() for link in tmp_path.glob("clusters/*/*")]
+    assert odd in [link.resolve() for link in tmp_path.glob("clusters/*/*")]
 
 
 def test_predict_replaces_only_its_own_output(photos, small, tmp_path):
