@@ -2,21 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ncdbench.console import warn
 from ncdbench.data.images import Images
-from ncdbench.data.table import NO_LABEL, FileImages, Table, composed, some
-from ncdbench.data.walk import entries, is_output, is_picture, note_others, pictures, subfolders
+from ncdbench.data.table import NO_LABEL, FileImages, Table, some, table_of_labels, warn_of_twins
+from ncdbench.data.text import clean_label
+from ncdbench.data.walk import entries, is_folder, is_output, is_picture, note_others, pictures, subfolders
 from ncdbench.errors import UserError
 
 LABELLED = ("labelled", "labeled")
 UNLABELLED = ("unlabelled", "unlabeled")
 TRAIN = ("train", "training")
 TEST = ("test", "testing", "val", "valid", "validation")
-LAYOUTS = "DIR/<class>/, DIR/{train,test}/<class>/, or DIR/labelled/<class>/ beside DIR/unlabelled/"
+LAYOUTS = (
+    "a flat folder of images, DIR/<class>/, DIR/{train,test}/<class>/, or DIR/labelled/<class>/ beside DIR/unlabelled/"
+)
 
 
 def child(folder: Path, names: Sequence[str]) -> Path | None:
@@ -35,17 +39,36 @@ def read_folder(folder: Path) -> Table:
     inner = _unwrapped(folder)
     labelled, pile = child(inner, LABELLED), child(inner, UNLABELLED)
     train = child(inner, TRAIN)
-    if labelled and pile:
-        _warn_unused(inner, labelled, pile)
+    if labelled and pile and _has_pictures(labelled):
+        _warn_unused(folder, inner, labelled, pile)
         return class_folders(folder, labelled, pile=pile, top=inner)
+    if pile and not any(_has_pictures(place) for place in subfolders(inner) if place != pile):
+        return read_pile(folder)
     if labelled or pile:
-        lacking = "unlabelled/" if labelled else "labelled/<class>/"
-        raise UserError(f"{inner} has no {lacking}. Put known classes in labelled/, the pile in unlabelled/.")
+        lacking = "labelled/<class>/" if pile else "unlabelled/"
+        raise UserError(
+            f"{inner} has no {lacking}. Put known classes in labelled/ and the pile in unlabelled/, "
+            "or add --no-labels to cluster every image."
+        )
+    if _is_pile(folder, inner):
+        return read_pile(folder)
     if train and subfolders(train):  # else `train` is a class, beside `bus`
         test = child(inner, TEST)
-        _warn_unused(inner, train, test)
+        _warn_unused(folder, inner, train, test)
         return class_folders(folder, train, test, top=inner)
+    if inner != folder:
+        _warn_loose(folder)
     return class_folders(folder, inner, top=inner)
+
+
+def read_pile(folder: Path) -> Table:
+    """Every picture under `folder`, at any depth, without a label."""
+    others: Counter[str] = Counter()
+    names = list(pictures(folder, "", others))
+    note_others(others)
+    if not names:
+        raise UserError(f"{folder} holds no pictures. The layouts are {LAYOUTS}.")
+    return table_of_labels(FileImages(folder, names))
 
 
 def class_folders(
@@ -74,11 +97,10 @@ def class_folders(
 
     for part in filter(None, (train, test)):
         inside = part if part == top else undoubled(part)
-        if loose := [entry.name for entry in entries(inside) if is_picture(entry.name)]:
-            warn(f"Pictures in {inside} that are in no class folder are left out: {some(loose)}")
+        _warn_loose(inside)
         for place in subfolders(inside):
             if (only is None or place.name in only) and not is_output(place):
-                add(place, composed(place.name), part == test)
+                add(place, clean_label(place.name) or place.name, part == test)
     if pile:
         add(pile, None, False)
     note_others(others)
@@ -86,6 +108,7 @@ def class_folders(
     classes = sorted({label for label, is_test, _ in groups if label is not None and not is_test})
     if not classes:
         raise UserError(f"{train} holds no class folder with pictures. The layouts are {LAYOUTS}.")
+    warn_of_twins(classes)
     position = {None: NO_LABEL} | {name: index for index, name in enumerate(classes)}
     if strays := [str(label) for label, _, _ in groups if label not in position]:
         raise UserError(f"{test} has classes that {train} lacks: {some(strays)}. Rename or remove them.")
@@ -125,6 +148,32 @@ def _unwrapped(folder: Path) -> Path:
     return folder
 
 
-def _warn_unused(folder: Path, *used: Path | None) -> None:
-    if unused := [f"{path.name}/" for path in subfolders(folder) if path not in used]:
-        warn(f"Folders in {folder} that are not read: {some(unused)}")
+def _is_pile(folder: Path, inner: Path) -> bool:
+    """Whether the folder's name says so, it has no two classes, or most of its pictures lie in no class folder."""
+    if folder.name.lower() in UNLABELLED:
+        return True
+    filled = list(islice(filter(_has_pictures, subfolders(inner)), 2))
+    if len(filled) < 2 and not any(place.name.lower() in TRAIN and subfolders(place) for place in filled):
+        return True
+    loose = sum(len(_loose(place)) for place in {folder, inner})
+    return loose > 0 and len(list(islice(pictures(folder, "", Counter()), 2 * loose))) < 2 * loose
+
+
+def _has_pictures(folder: Path) -> bool:
+    return not is_output(folder) and any(pictures(folder, "", Counter()))
+
+
+def _loose(folder: Path) -> list[str]:
+    return [entry.name for entry in entries(folder) if is_picture(entry.name) and not is_folder(entry)]
+
+
+def _warn_loose(folder: Path) -> None:
+    if loose := _loose(folder):
+        warn(f"Pictures in {folder} that are in no class folder are left out: {some(loose)}")
+
+
+def _warn_unused(folder: Path, inner: Path, *used: Path | None) -> None:
+    for place in dict.fromkeys([folder, inner]):
+        _warn_loose(place)
+    if unused := [f"{path.name}/" for path in subfolders(inner) if path not in used]:
+        warn(f"Folders in {inner} that are not read: {some(unused)}")

@@ -2,7 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -11,7 +15,11 @@ from ncdbench.errors import UserError
 from ncdbench.files import FORMULA_STARTS
 
 MAX_BYTES = 500_000_000
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 SEPARATORS = ",;\t|"
+HEADER_WITHIN_ROWS = 30
+# Zero-width space, word joiner, byte order mark, soft hyphen, direction marks. Joiners stay: they spell words.
+INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 
 def read_text(path: Path) -> str:
@@ -21,17 +29,74 @@ def read_text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
-    if match is None:
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not readings:
         raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    return str(match)
+    # The library ranks by how much a reading looks like prose, which a short label such as 猫 does not.
+    return str(min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset))
+
+
+def clean_label(text: str) -> str:
+    """One spelling for labels that look the same: composed accents, single plain spaces, nothing invisible."""
+    return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub("", text).split()))
 
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:
     """Lines of an id, a space and a value that may itself hold spaces."""
     lines = (line.strip().partition(" ") for line in read_text(path).splitlines())
     return [(key, value.strip()) for key, _, value in lines if key]
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Sequence[str]], *, optional: Sequence[str] = (), text: str | None = None
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and its cells under `columns`, whatever the separator or the title above the header.
+
+    `columns` gives for each column the heads that stand for it, best first, in lower case and letters only.
+    Cells of an absent `optional` column are empty. `text` takes the place of the file's content.
+    """
+    text = read_text(path) if text is None else text
+    required = [name for name in columns if name not in optional]
+    found = find_row(text, path, lambda cells: find_columns(cells, columns).keys() >= set(required))
+    if found is None:
+        raise UserError(
+            f"{path} has no header with the columns {' and '.join(map(repr, required))}. "
+            f"Start it with: {','.join(columns)}"
+        )
+    separator, header_line, header = found
+    places = find_columns(header, columns)
+    for line, cells in csv_rows(text, separator, path):
+        if line <= header_line or cells == header:
+            continue
+        if any(cells[len(header) :]):
+            raise UserError(
+                f"{path}, line {line}: more cells than the header has. Put quotes around a name with "
+                f"'{separator}' in it."
+            )
+        cells += [""] * (len(header) - len(cells))
+        row = {name: cells[places[name]] if name in places else "" for name in columns}
+        if any(row.values()):
+            yield line, row
+
+
+def find_columns(heads: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """Where each of `columns` stands among `heads`, if it does."""
+    plain = [re.sub(r"[\W_]", "", head.lower()) for head in heads]
+    places = {name: [plain.index(head) for head in known if head in plain] for name, known in columns.items()}
+    return {name: found[0] for name, found in places.items() if found}
+
+
+def find_row(text: str, path: Path, fits: Callable[[list[str]], bool]) -> tuple[str, int, list[str]] | None:
+    """The separator under which an early row `fits`, with that row's line number and cells."""
+    found = [
+        (separator, line, cells)
+        for separator in SEPARATORS
+        for line, cells in islice(csv_rows(text[:65536], separator, path), HEADER_WITHIN_ROWS)
+        if fits(cells)
+    ]
+    return max(found, key=lambda row: (-row[1], len(row[2])), default=None)
 
 
 def csv_rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -1,8 +1,10 @@
 """Listing the pictures under a folder, in the same order on every machine."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ncdbench.console import note
@@ -11,7 +13,15 @@ from ncdbench.data.table import composed, some
 from ncdbench.errors import UserError
 from ncdbench.files import OUTPUT_MARK
 
-SYSTEM_NAMES = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "icon\r"}
+LABELS_FILE = "ncdbench-labels.csv"  # the user's labels for the folder in which it lies
+# What systems, file servers and their backups leave among the photos. Names that start with a dot are hidden anyway.
+SYSTEM_NAME = re.compile(
+    r"(eh)?thumbs(_vista)?\.db|desktop\.ini|icon\r|__macosx|__pycache__|lost\+found|found\.\d{3}"
+    r"|\$?recycle\.bin|recycler|system volume information|dfsrprivate|@gmt-[\d.-]+"  # Windows
+    r"|[#@~](recycle|recycle[ _-]?bin|trash|snapshots?)|@recently-snapshot|@sharesnap"  # Synology, QNAP, NetApp
+    r"|@eadir|@__thumb|@tmp|@transcode|@synologydrive|network trash folder|temporary items|trashbox",
+    re.IGNORECASE,
+)
 _PICTURE_ENDINGS = tuple(SUFFIXES)
 
 
@@ -23,7 +33,7 @@ def entries(folder: Path) -> list[os.DirEntry]:
     """What a folder holds, sorted, without hidden and system files."""
     try:
         with os.scandir(folder) as scan:
-            kept = [e for e in scan if not e.name.startswith(".") and e.name.lower() not in SYSTEM_NAMES]
+            kept = [e for e in scan if not e.name.startswith(".") and not SYSTEM_NAME.fullmatch(e.name)]
     except OSError as error:
         raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
     return sorted(kept, key=lambda entry: composed(entry.name))
@@ -53,8 +63,32 @@ def pictures(folder: Path, prefix: str, others: Counter[str], above: tuple[Path,
                 yield from pictures(folder / entry.name, f"{prefix}{entry.name}/", others, (*above, real))
         elif is_picture(entry.name):
             yield prefix + entry.name
-        else:
+        elif not entry.name.startswith(LABELS_FILE):
             others[Path(entry.name).suffix.lower() or "without a suffix"] += 1
+
+
+class Spellings:
+    """Finds a file whose accents the disk stores in another Unicode form than a list does."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._listings: dict[Path, dict[str, str]] = {}
+
+    def find(self, name: str) -> str:
+        """`name` as the disk spells it, or unchanged if no such file is there."""
+        if name.isascii() or os.path.lexists(self.folder / name):
+            return name
+        found = Path()
+        for part in Path(name).parts:
+            found /= self._listing(self.folder / found).get(composed(part), part)
+        return found.as_posix() if os.path.lexists(self.folder / found) else name
+
+    def _listing(self, folder: Path) -> dict[str, str]:
+        if folder not in self._listings:
+            self._listings[folder] = {}
+            with suppress(OSError, ValueError):
+                self._listings[folder] = {composed(path.name): path.name for path in folder.iterdir()}
+        return self._listings[folder]
 
 
 def note_others(others: Counter[str]) -> None:

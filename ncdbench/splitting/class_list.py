@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
-from ncdbench.data.table import composed
-from ncdbench.data.text import SEPARATORS, csv_rows, read_text
+from ncdbench.data.text import SEPARATORS, clean_label, find_row, read_text
 from ncdbench.errors import UserError
 
 HEADERS = {"class", "classes", "class name", "name", "names", "label", "labels", "known", "known classes"}
@@ -20,14 +20,14 @@ def read_class_list(path: Path, classes: list[str]) -> list[str]:
 
     def matches(text: str) -> set[str]:
         same = spellings.get(_loose(text), set())
-        return same & {composed(text)} or same
+        return same & {clean_label(text)} or same
 
     chosen: set[str] = set()
     for number, line in enumerate(read_text(path).splitlines(), 1):
         line = line.strip()
         if line.startswith("#") and not matches(line):
             continue
-        for name in [line] if matches(line) else _cells(line, path):
+        for name in [line] if matches(line) else _cells(line, path, matches):
             found = matches(name)
             if len(found) == 1:
                 chosen |= found
@@ -46,9 +46,12 @@ def spoken(name: str) -> str:
 
 
 def _loose(name: str) -> str:
-    return " ".join(spoken(composed(name)).casefold().split())
+    return " ".join(spoken(clean_label(name)).casefold().split())
 
 
-def _cells(line: str, path: Path) -> list[str]:
-    separator = max(SEPARATORS, key=line.count)
-    return [cell for _, cells in csv_rows(line, separator, path) for cell in cells if cell]
+def _cells(line: str, path: Path, matches: Callable[[str], set[str]]) -> list[str]:
+    """The line's names, split so that all are classes if any separator does that."""
+    found = find_row(line, path, lambda cells: all(matches(cell) for cell in cells if cell)) or find_row(
+        line, path, lambda cells: True
+    )
+    return [cell for cell in found[2] if cell] if found and line.strip(SEPARATORS + ' "') else []

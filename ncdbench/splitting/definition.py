@@ -46,7 +46,7 @@ class Definition(BaseModel):
     row_order: str = "usual"
     counts: Counts | None = None
     digest: str | None = None
-    known_classes: list[str] = Field(min_length=1)
+    known_classes: list[str]
     novel_classes: list[str]
     class_sizes: list[int] | None = None
 
@@ -58,6 +58,8 @@ class Definition(BaseModel):
     def _is_consistent(self) -> Self:
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("a class is listed twice in known_classes and novel_classes")
+        if self.novel_classes and not self.known_classes and "on_top" not in self.made:
+            raise ValueError("known_classes is empty, which only a pile without labels may be")
         if self.dataset not in BENCHMARKS and not (self.dataset is None and self.source):
             raise ValueError("dataset must name a benchmark, or source a folder or a manifest")
         return self

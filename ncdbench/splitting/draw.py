@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ncdbench.data.table import NO_LABEL, Table, composed, some
+from ncdbench.data.text import clean_label
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.drawn import DrawnSplit, Truth
@@ -44,13 +45,17 @@ def draw(definition: Definition, table: Table) -> DrawnSplit:
 
 def _renumbered(definition: Definition, table: Table) -> np.ndarray:
     """Each row's class, numbered known first, then novel."""
-    if missing := sorted(set(definition.classes) - set(table.classes)):
+    if not definition.classes:
+        return np.full(len(table.labels), NO_LABEL, np.int64)
+    # Split files of an earlier version name classes as they were typed.
+    table_classes = [clean_label(name) for name in table.classes]
+    position = {clean_label(name): index for index, name in enumerate(definition.classes)}
+    if missing := sorted(position.keys() - set(table_classes)):
         raise UserError(
             f"The data lacks {len(missing)} of the classes in the split {definition.name}: {some(missing)}. "
             "Complete the copy, or point --root at the right one."
         )
-    position = {name: index for index, name in enumerate(definition.classes)}
-    lookup = [position.get(name, LEFT_OUT) for name in table.classes]
+    lookup = [position.get(name, LEFT_OUT) for name in table_classes]
     return np.array([*lookup, NO_LABEL], np.int64)[table.labels]  # NO_LABEL is -1, the last entry
 
 

@@ -8,7 +8,8 @@ from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.draw import draw
 from ncdbench.splitting.drawn import DrawnSplit
 from ncdbench.splitting.options import Options, vary
-from ncdbench.splitting.sources import resolve
+from ncdbench.splitting.relabel import beneath, with_recorded_labels
+from ncdbench.splitting.sources import default_split, resolve
 
 
 def load_split(
@@ -22,21 +23,43 @@ def load_split(
     validate: bool = False,
     root: Path | None = None,
     download: bool = True,
+    no_labels: bool = False,
 ) -> DrawnSplit:
     """Draws the split of `data`: a benchmark's name, a split file, a folder or a CSV manifest.
 
     Without `setting`, a split file keeps its own, images with an unlabelled pile get `gcd`, and
-    anything else gets `default_setting`. docs/data.md describes the other options.
+    anything else gets `default_setting`. With `no_labels` every image is in the pile and no class is known.
+    docs/data.md describes the other options.
     """
-    options = Options(setting, known, labelled_fraction, imbalance, validate)
-    definition, table = resolve(str(data), setting, default_setting, root, download)
+    options = Options(setting, known, labelled_fraction, imbalance, validate, no_labels=no_labels)
+    definition, table = resolve(str(data), setting, default_setting, root, download, no_labels=no_labels)
     return draw_variant(definition, table, options)
 
 
+def split_of_table(
+    table: Table,
+    name: str = "data",
+    *,
+    setting: str | None = None,
+    default_setting: str = "gcd",
+    known: int | str | Path | None = None,
+    labelled_fraction: float | None = None,
+    imbalance: float | None = None,
+    validate: bool = False,
+    no_labels: bool = False,
+) -> DrawnSplit:
+    """As `load_split`, for a table in memory. `name` names the split and its runs' folder. Opens no picture."""
+    options = Options(setting, known, labelled_fraction, imbalance, validate, no_labels=no_labels)
+    table = table.without_labels() if no_labels else table
+    return draw_variant(default_split(table, name, name.replace("/", "-"), setting, default_setting), table, options)
+
+
 def draw_variant(definition: Definition, table: Table, options: Options) -> DrawnSplit:
-    variant = vary(definition, options)
-    if variant is not definition and definition.counts:
-        draw(definition, table)  # a variant has no digest of its own, so the original vouches for the data
+    original = beneath(definition)
+    variant = vary(original, options)
+    if variant is not original and original.counts:
+        draw(original, table)  # a variant has no digest of its own, so the original vouches for the data
     if table.row_order == "sorted" and variant.labelled_fraction < 1:
         note("This copy has lost the archive's row order, so its labelled images differ from the literature's.")
-    return draw(variant, table)
+    split = draw(variant, table)
+    return split if options.no_labels else with_recorded_labels(split, definition.made)

@@ -21,6 +21,7 @@ class Options:
     imbalance: float | None = None
     validate: bool = False
     seed: int | None = None
+    no_labels: bool = False
 
     def __post_init__(self) -> None:
         """Checks what can be checked before a data set is fetched."""
@@ -43,9 +44,14 @@ class Options:
 
 def vary(split: Definition, options: Options) -> Definition:
     """The variant that the options ask for, or `split` itself if they change nothing."""
+    if options.no_labels and split.classes:
+        nothing_known: dict = {"known_classes": [], "novel_classes": [], "imbalance": None, "validation": False}
+        split = split.changed("-nolabels", setting="gcd", labelled_fraction=1.0, **nothing_known)
     if options.seed not in (None, split.seed):
         split = split.changed(f"-seed{options.seed}", seed=options.seed)
     if options.setting and (setting := check_setting(options.setting)) != split.setting:
+        if not split.classes:
+            raise UserError(f"{split.name} has no labelled image, so its setting is gcd. Leave out --setting.")
         is_default = split.novel_classes and split.labelled_fraction == DEFAULT_FRACTION[split.setting]
         fraction = DEFAULT_FRACTION[setting] if is_default else split.labelled_fraction
         split = split.changed(setting=setting, labelled_fraction=fraction)
@@ -92,7 +98,7 @@ def _for_validation(split: Definition) -> Definition:
     """Half of the known classes play novel, and the true novel classes are left out."""
     classes = split.known_classes
     if len(classes) < 2:
-        raise UserError(f"--validate needs at least 2 known classes, and {split.name} has 1. Add classes.")
+        raise UserError(f"--validate needs at least 2 known classes, and {split.name} has {len(classes)}.")
     order = np.random.RandomState(split.seed).permutation(len(classes))
     known = {classes[index] for index in order[: (len(classes) + 1) // 2]}
     fraction = split.labelled_fraction if split.novel_classes else DEFAULT_FRACTION[split.setting]

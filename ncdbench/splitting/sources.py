@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ncdbench import files
-from ncdbench.data.folders import LAYOUTS, read_folder
+from ncdbench.console import note, warn
+from ncdbench.data.folders import LAYOUTS, read_folder, read_pile
 from ncdbench.data.manifest import read_manifest
 from ncdbench.data.registry import BENCHMARKS, Request, read_benchmark
 from ncdbench.data.table import Table
@@ -22,7 +23,7 @@ MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 
 def resolve(
-    data: str, setting: str | None, default_setting: str, root: Path | None, download: bool
+    data: str, setting: str | None, default_setting: str, root: Path | None, download: bool, *, no_labels: bool = False
 ) -> tuple[Definition, Table]:
     """A split file keeps its own setting here; `options.vary` changes it."""
     chosen = check_setting(setting or default_setting)
@@ -33,9 +34,16 @@ def resolve(
         definition = read_definition(path)
         if definition.dataset:
             return _with_benchmark(definition, root, download)
-        return definition, _read_own(_find_source(definition, path, root))
-    table = _read_own(path)
-    return _default_split(path, table, "gcd" if table.has_pile and not setting else chosen), table
+        source = _find_source(definition, path, root)
+        return definition, _read_own(source, root, definition.made.get("no_labels", False))
+    table = _read_own(path, root, no_labels)
+    source_name = path.resolve().name if path.name in ("", "..") else path.name
+    definition = default_split(table, source_name if path.is_dir() else path.stem, source_name, setting, chosen)
+    if no_labels:
+        definition = definition.changed(made=definition.made | {"no_labels": True})
+    if not table.has_pile:
+        _say_it_is_a_benchmark(path)
+    return definition, table
 
 
 def find_path(data: str, root: Path | None) -> Path:
@@ -97,25 +105,36 @@ def _with_benchmark(definition: Definition, root: Path | None, download: bool) -
     return definition, table
 
 
-def _read_own(path: Path) -> Table:
+def _read_own(path: Path, root: Path | None, no_labels: bool) -> Table:
     if path.is_dir():
-        return read_folder(path)
+        return read_pile(path) if no_labels else read_folder(path)
     if path.suffix.lower() in MANIFEST_SUFFIXES:
-        return read_manifest(path)
+        table = read_manifest(path)
+        return table.without_labels() if no_labels else table
     raise UserError(
         f"{path} is neither a split file (.json) nor a manifest (.csv). Save a spreadsheet as CSV, "
         f"or unpack an archive to {LAYOUTS}."
     )
 
 
-def _default_split(path: Path, table: Table, setting: str) -> Definition:
+def _say_it_is_a_benchmark(path: Path) -> None:
+    meaning = "so it is a benchmark: some labels are hidden, and the run is scored on finding them again"
+    if path.is_dir():
+        note(f"Each folder of {path} is a class, {meaning}. If the folders are not classes, add --no-labels.")
+    else:
+        warn(f"Every row of {path} has a label, {meaning}. To mark a pile, leave the label of its images empty.")
+
+
+def default_split(table: Table, name: str, source: str, setting: str | None, default_setting: str) -> Definition:
+    """With a pile, every labelled class is known. Without one, the first half of the classes are."""
     if not table.has_pile and len(table.classes) < 2:
         raise UserError(
-            f"{path} has one class, '{table.classes[0]}', and no pile. The layouts are {LAYOUTS}. "
-            "For a benchmark, give its name as DATA and this folder as --root."
+            f"{source} has {'one class, ' + repr(table.classes[0]) if table.classes else 'no image'} and no pile. "
+            f"Add images without a label, or --no-labels. The layouts are {LAYOUTS}. "
+            "For a benchmark, give its name as DATA and its folder as --root."
         )
-    source = path.resolve().name if path.name in ("", "..") else path.name
-    name = safe_name(source if path.is_dir() else path.stem)
+    setting = check_setting(setting or ("gcd" if table.has_pile else default_setting)) if table.classes else "gcd"
+    name = safe_name(name)
     if name.lower() in BENCHMARKS:  # its results must not pass for the benchmark's
         name += "-own"
     known = len(table.classes) if table.has_pile else len(table.classes) // 2

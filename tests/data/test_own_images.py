@@ -40,7 +40,7 @@ def test_train_can_be_a_class(touch):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["1.jpg"], "no class folder"),
+        (["notes.txt"], "holds no pictures"),
         (["labelled/a/1.jpg"], "has no unlabelled/"),
         (["a/1.jpg", "unlabelled/2.jpg"], "has no labelled/"),
         (["labelled/1.jpg", "unlabelled/2.jpg"], "no class folder"),
@@ -92,7 +92,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
     [
         ("", "no header"),
         ("photo,kind\na.jpg,x", "no header"),
-        ("image,label\na.jpg,", "labels no image"),
+        ("image,label\n", "lists no image"),
+        ("image,species\na.jpg,x", "no header"),
         ("image,label\na.jpg,x\na.jpg,y", "line 3: a.jpg is listed twice"),
         ("image,label\na.jpg,x\nTotal,1", "line 3: 'Total' is no picture file"),
         ("image,label\n,x", "line 2: the label 'x' has no image"),

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import pytest
+
+from ncdbench.data.folders import read_folder
+from ncdbench.data.manifest import read_manifest
+from ncdbench.data.text import read_table, read_text
+
+
+@pytest.mark.parametrize("label", ["猫", "Чиж", "é", "ß", "🦊", "고양이", "قط", "α", "ǅ¤§", "x encoding: cp1252 é"])
+@pytest.mark.parametrize("end", ["", "\n", "\nb.jpg,dog\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_read_as_it_was_written(tmp_path, label, end, encoding):
+    (tmp_path / "m.csv").write_bytes(f"image,label\na.jpg,{label}{end}".encode(encoding))
+    assert read_text(tmp_path / "m.csv") == f"image,label\na.jpg,{label}{end}"
+
+
+@pytest.mark.parametrize("label", ["é", "Größe", "Œil", "niño’s", "5 €", "ÅÄÖ", "½"])
+@pytest.mark.parametrize("end", ["", "\r", "\r\n"])
+def test_what_excel_saves_on_windows_is_read(tmp_path, label, end):
+    (tmp_path / "m.csv").write_bytes(f"image;label\r\na.jpg;{label}{end}".encode("cp1252"))
+    assert read_text(tmp_path / "m.csv") == f"image;label\r\na.jpg;{label}{end}"
+
+
+LOOK_ALIKE = ["épi noir", "épi\u00a0noir", "épi  noir", "e\u0301pi noir", "épi\u202fnoir\u200e", "é\u00adpi\u3000noir"]
+
+
+def test_labels_that_look_alike_are_one_class(touch):
+    folder = touch(*(f"{label}/1.jpg" for label in LOOK_ALIKE), "other/1.jpg")
+    assert read_folder(folder).classes == ["other", "épi noir"]
+    rows = "".join(f"{label}/1.jpg,{label}\n" for label in LOOK_ALIKE)
+    (folder / "m.csv").write_text(f"image,label\n{rows}", encoding="utf-8")
+    assert read_manifest(folder / "m.csv").classes == ["épi noir"]
+
+
+def test_a_table_is_found_under_a_title():
+    text = "Birds, 2020, all\n\nNote, if any;File name;COUNT\nx, y;a.jpg;2\n;;\n;b.jpg\n"
+    columns = {"image": ["filename"], "count": ["count"], "size": ["size"]}
+    assert list(read_table(Path("t.csv"), columns, optional=["size"], text=text)) == [
+        (4, {"image": "a.jpg", "count": "2", "size": ""}),
+        (6, {"image": "b.jpg", "count": "", "size": ""}),
+    ]
