@@ -33,7 +33,8 @@ class Backbone:
     augmentation: Literal["crop", "cifar", "digits"]
     trunk: nn.Module | None  # None when the tail starts from pixels
     new_tail: Callable[[], nn.Module]
-    class_token_tail: bool = False
+    class_token_tail: bool = False  # the trunk gives `vit.class_token_rows`, and the whole tail runs on one token
+    blocks: int = 1  # that the tail holds
 
     @property
     def trained_whole(self) -> bool:
@@ -55,17 +56,28 @@ class Backbone:
 
 
 def load_backbone(
-    name: str, *, image_size: int | None = None, architecture: str | None = None, dataset: str | None = None
+    name: str,
+    *,
+    image_size: int | None = None,
+    architecture: str | None = None,
+    dataset: str | None = None,
+    blocks: int = 1,
 ) -> Backbone:
-    """`name` is a short name, a timm model or a weights file."""
+    """`name` is a short name, a timm model or a weights file.
+
+    The last `blocks` blocks of a transformer train, or as many stages of another network. A network that is trained
+    whole ignores the number.
+    """
     name = short_name(name)
     path = Path(name).expanduser()
     version = (path.resolve(), path.stat().st_ctime_ns) if path.is_file() else None
-    return _load(name, version, image_size, architecture, dataset == "cifar10")
+    return _load(name, version, image_size, architecture, dataset == "cifar10", blocks)
 
 
 @lru_cache(maxsize=2)  # a sweep asks for the same backbone run after run
-def _load(name: str, version: object, size: int | None, architecture: str | None, cifar10: bool) -> Backbone:
+def _load(
+    name: str, version: object, size: int | None, architecture: str | None, cifar10: bool, blocks: int
+) -> Backbone:
     entry = BACKBONES.get(name)
     mean, std = CIFAR10_COLOURS if cifar10 else CIFAR100_COLOURS
     if entry and entry.source == "scratch":
@@ -87,7 +99,7 @@ def _load(name: str, version: object, size: int | None, architecture: str | None
     if not hasattr(network, "pretrained_cfg"):  # the CIFAR ResNet, from a file
         new_tail = partial(copy.deepcopy, network)
         return Backbone(name, _digest(network), size or 32, mean, std, "cifar", None, new_tail)
-    return _split(name, network.eval(), size)
+    return _split(name, network.eval(), size, blocks)
 
 
 def _digest(network: nn.Module) -> str:
@@ -103,7 +115,7 @@ def _digest(network: nn.Module) -> str:
     return hashed.hexdigest()
 
 
-def _split(name: str, network: Any, size: int | None) -> Backbone:
+def _split(name: str, network: Any, size: int | None, blocks: int) -> Backbone:
     config = network.pretrained_cfg
     digest = _digest(network)  # before resampling, whose last bits differ between machines
     size = size or config["input_size"][-1]
@@ -112,23 +124,29 @@ def _split(name: str, network: Any, size: int | None) -> Backbone:
     tail: nn.Module
     fast = False
     if type(network) is VisionTransformer:
+        most = len(network.blocks)
         reason = vit.why_plain(network)
         if reason:
             note(f"{name} runs its plain last block, which is slower, because {reason}.")
-        fast = reason is None
-        trunk = vit.Trunk(network, for_class_token=fast)
-        tail = (vit.ClassTokenTail if fast else vit.PlainTail)(network)
+        fast = reason is None and blocks == 1
+        trunk = vit.Trunk(network, for_class_token=fast, trained=blocks)
+        tail = (vit.PlainTail if reason else vit.ClassTokenTail)(network, blocks)
     elif isinstance(network, ResNet):
-        early = ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3"]
-        trunk = nn.Sequential(*[getattr(network, part) for part in early])
-        tail = nn.Sequential(network.get_submodule("layer4"), network.global_pool)
+        most = 4
+        names = ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3", "layer4"]
+        parts = [network.get_submodule(part) for part in names]
+        trunk, tail = nn.Sequential(*parts[:-blocks]), nn.Sequential(*parts[-blocks:], network.global_pool)
     else:
         note(f"{name} has no fast path: the whole network runs for every view, and its last stage trains.")
-        tail = networks.LastStage(network)
+        tail = networks.LastStage(network, blocks)
+        most = tail.stages
+    if not 1 <= blocks <= most:
+        raise UserError(f"trained_blocks must be from 1 to {most} for {name}, not {blocks}.")
     new_tail = partial(copy.deepcopy, copy.deepcopy(tail))
     if trunk is not None:
         trunk.requires_grad_(False)
-    return Backbone(name, digest, size, tuple(config["mean"]), tuple(config["std"]), "crop", trunk, new_tail, fast)
+    mean, std = tuple(config["mean"]), tuple(config["std"])
+    return Backbone(name, digest, size, mean, std, "crop", trunk, new_tail, fast, blocks)
 
 
 def _resize(name: str, network: Any, size: int) -> None:

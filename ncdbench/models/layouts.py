@@ -22,6 +22,15 @@ class Layout(Protocol):
     def decode(self, records: Tensor, out: Tensor) -> None:
         """From records as rows of bytes to trunk outputs, in `out`."""
 
+    def plausible(self, outputs: Tensor) -> Tensor:
+        """For each decoded view, False when it holds zeros or noise in place of a trunk's output."""
+
+
+def _are_normalised(outputs: Tensor) -> Tensor:
+    """LayerNorm leaves every token with a mean square of 1."""
+    squares = outputs[:, 1:].norm(dim=2).square() / outputs.shape[2]
+    return ((squares - 1).abs() < 0.1).all(1) & outputs[:, 0].isfinite().all(1) & outputs[:, 0].any(1)
+
 
 class SixteenBits:
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -33,6 +42,11 @@ class SixteenBits:
     def decode(self, records: Tensor, out: Tensor) -> None:
         out.copy_(records.view(torch.float16).view(out.shape))
 
+    def plausible(self, outputs: Tensor) -> Tensor:
+        # No token is all zeros, though a channel of a ResNet can be. One random value in 32 is not finite.
+        lengths = (outputs if outputs.ndim == 3 else outputs.flatten(1)[:, None]).norm(dim=2)
+        return (lengths.isfinite() & (lengths > 0)).all(1)
+
 
 class EightBits:
     """Half the bytes of `SixteenBits`, since nothing lies beside the tokens.
@@ -41,6 +55,7 @@ class EightBits:
     bits of its first eight channels.
     """
 
+    plausible = staticmethod(_are_normalised)
     STEPS = 40  # scales to a doubling: a byte then reaches 83, more than LayerNorm gives below 6,800 channels
 
     def __init__(self, shape: tuple[int, ...], eps: float) -> None:
@@ -70,6 +85,8 @@ class EightBits:
 
 class EightBitsWithScales:
     """Every normalised token with a 16-bit scale beside it. A store that has this layout keeps it."""
+
+    plausible = staticmethod(_are_normalised)
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         rows, width = shape[0] - 1, shape[1]

@@ -35,17 +35,19 @@ def train_last_stage_only(network: Any) -> None:
 
 
 class LastStage(nn.Module):
-    """A pretrained timm model whose last stage trains. Its BatchNorm statistics stay as they were."""
+    """A pretrained timm model whose last `trained` stages train. Its BatchNorm statistics stay as they were."""
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, trained: int = 1) -> None:
         super().__init__()
         self.network = network.requires_grad_(False)
         groups = group_parameters(network, network.group_matcher(coarse=True), return_values=True).values()
-        # The last group may be just a final norm, so take groups until one holds a weight matrix.
+        self.stages = 0
+        # The last group may be just a final norm, so only groups that hold a weight matrix count.
         for group in reversed(list(groups)):
             for parameter in group:
                 parameter.requires_grad_(True)
-            if any(parameter.ndim > 1 for parameter in group):
+            self.stages += any(parameter.ndim > 1 for parameter in group)
+            if self.stages == trained:
                 break
 
     def train(self, mode: bool = True) -> Self:

@@ -1,24 +1,29 @@
 """Trunk outputs on disk, shared by every run with the same weights and augmentation.
 
 `records` holds one view after another and `keys` names them, by the image's content and the view's number.
-Both only grow, and a key is written after its record is on disk, so a kill loses one chunk at most.
+A key is written after its record is on disk, so a kill loses one chunk at most. `checksums` ties each record to its
+key; a zero there, or none, marks a record of a release that wrote no checksums.
 """
 
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from xxhash import xxh3_64_intdigest
 
-from ncdbench.console import note, progress
+from ncdbench.console import note, progress, warn
 from ncdbench.errors import TrainingError, UserError
 from ncdbench.files import locked
 from ncdbench.models.layouts import layout_of
 
+INSPECTED_BYTES = 1_000_000  # of records at a time: their floats stay in the processor's cache
 SPARE_BYTES = 200_000_000  # left free for checkpoints and results
 
 
@@ -26,12 +31,34 @@ def view_keys(fingerprints: np.ndarray, views: np.ndarray) -> np.ndarray:
     return fingerprints + views.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
+def _checksums_of(records: Iterable[np.ndarray], keys: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(xxh3_64_intdigest, records, keys.tolist()), np.uint64, len(keys))
+
+
+def _for_writing(path: Path) -> BinaryIO:
+    path.touch()
+    return path.open("r+b")
+
+
+def _write_rows(file: BinaryIO, places: np.ndarray, rows: np.ndarray) -> None:
+    for place, row in zip(places.tolist(), rows, strict=True):
+        file.seek(place * row.nbytes)
+        file.write(row.data)
+    file.flush()
+
+
+def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The place of each wanted key, or -1. Damage can repeat a key, and then the newest counts."""
+    newest = np.flatnonzero(~pd.Index(keys).duplicated(keep="last"))
+    return np.append(newest, -1)[pd.Index(keys[newest]).get_indexer(wanted.ravel())].reshape(wanted.shape)
+
+
 class ViewStore:
     def __init__(self, folder: Path, shape: tuple[int, ...], bits: int) -> None:
         self.folder, self.shape, self.bits = folder, shape, bits
         self.layout = layout_of(folder.name, shape, bits)
         self.record = self.layout.record
-        self._records = np.empty(0, self.record)
+        self._records = np.empty((0, self.record.itemsize), np.uint8)
 
     def _keys(self) -> np.ndarray:
         """The keys whose records are whole."""
@@ -42,8 +69,7 @@ class ViewStore:
         return np.fromfile(keys, np.uint64, count)
 
     def _places(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
-        wanted = view_keys(fingerprints[:, None], np.arange(views + 1))
-        return pd.Index(self._keys()).get_indexer(wanted.ravel()).reshape(wanted.shape)
+        return _find(self._keys(), view_keys(fingerprints[:, None], np.arange(views + 1)))
 
     def missing(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
         """For each image, which of its centre view and `views` augmented ones are still to be made."""
@@ -68,37 +94,83 @@ class ViewStore:
         views: int,
         compute: Callable[[np.ndarray], Iterable[tuple[np.ndarray, Tensor]]],
     ) -> np.ndarray:
-        """Adds what is missing, and returns the place of each (image, view).
+        """Computes what is missing or damaged, and returns the place of each (image, view).
 
-        `compute` takes the mask of missing views and yields chunks of (keys, trunk outputs).
+        `compute` takes the mask of those views and yields chunks of (keys, trunk outputs).
         """
-        if self.missing(fingerprints, views).any():
-            with locked(self.folder / "lock"):
-                missing = self.missing(fingerprints, views)
+        if self._damaged(fingerprints, views).any() or self.missing(fingerprints, views).any():
+            with locked(self.folder / "lock"):  # whoever held it may have done the work
+                missing, damaged = self.missing(fingerprints, views), self._damaged(fingerprints, views)
+                if count := int(damaged.sum()):
+                    warn(f"{count:,} stored views in {self.folder} are damaged, and are computed again.")
                 if count := int(missing.sum()):
                     self.require_space(missing)
                     note(f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}")
-                    self._append(iter(compute(missing)), count)
+                if (todo := missing | damaged).any():
+                    self._write(iter(compute(todo)), int(todo.sum()))
+        return self._mapped(fingerprints, views)
+
+    def _mapped(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
+        """`_places`, with all of them within reach of `read`."""
         places = self._places(fingerprints, views)
-        if places.size:
-            self._records = np.memmap(self.folder / "records", self.record, "r", shape=int(places.max()) + 1)
+        if (count := int(places.max(initial=-1)) + 1) > len(self._records):
+            shape = count, self.record.itemsize
+            self._records = np.asarray(np.memmap(self.folder / "records", np.uint8, "r", shape=shape))
         return places
 
-    def _append(self, chunks: Iterator[tuple[np.ndarray, Tensor]], count: int) -> None:
-        whole = len(self._keys())
+    def _damaged(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
+        """For each image, which of its stored views are not as they were written."""
+        places = self._mapped(fingerprints, views)
+        stored = (places >= 0) & ~pd.Index(fingerprints).duplicated()[:, None]
+        places, keys = places[stored], view_keys(fingerprints[:, None], np.arange(views + 1))[stored]
+        order = places.argsort()  # a disk reads fastest from front to back
+        damaged = np.zeros_like(stored)
+        damaged.flat[np.flatnonzero(stored)[order]] = ~self._intact(places[order], keys[order])
+        return damaged
+
+    def _intact(self, places: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        path = self.folder / "checksums"
+        written = np.fromfile(path, np.uint64) if path.exists() else np.empty(0, np.uint64)
+        expected = np.append(written, np.uint64(0))[places.clip(max=len(written))]
+        found = _checksums_of((self._records[place] for place in places), keys)
+        adopted = np.flatnonzero(expected == 0)
+        adopted = adopted[self._plausible(places[adopted])]
+        if len(adopted):
+            # No lock is needed, since every process writes the same values. A read-only store is inspected each time.
+            with suppress(OSError), _for_writing(path) as checksums:
+                _write_rows(checksums, places[adopted], found[adopted, None])
+        expected[adopted] = found[adopted]
+        return found == expected
+
+    def _plausible(self, places: np.ndarray) -> np.ndarray:
+        """Whether records look like trunk outputs: all that can be said of those without a checksum."""
+        step = max(1, INSPECTED_BYTES // self.record.itemsize)
+        plausible, buffer = np.zeros(len(places), bool), torch.empty(step, *self.shape)
+        for start in range(0, len(places), step):
+            records = self.read(places[start : start + step])
+            plausible[start : start + step] = self.layout.plausible(self.decode(records, buffer[: len(records)]))
+        return plausible
+
+    def _write(self, chunks: Iterator[tuple[np.ndarray, Tensor]], count: int) -> None:
+        """A damaged record is replaced where it lies, and new ones go to the end."""
+        known = self._keys()
+        end, places_of = len(known), {key: place for place, key in enumerate(known.tolist())}
         with (
-            (self.folder / "records").open("ab") as records,
-            (self.folder / "keys").open("ab") as keys,
+            _for_writing(self.folder / "records") as records,
+            _for_writing(self.folder / "checksums") as checksums,
+            _for_writing(self.folder / "keys") as keys,
             progress("Storing views", count) as advance,
         ):
-            records.truncate(whole * self.record.itemsize)
-            keys.truncate(whole * 8)
+            keys.truncate(end * 8)
             for chunk_keys, outputs in chunks:
-                records.write(self._encode(outputs).data)
-                records.flush()
+                places = np.array([places_of.get(key, -1) for key in chunk_keys.tolist()])
+                new = np.flatnonzero(places < 0)
+                places[new], end = end + np.arange(len(new)), end + len(new)
+                encoded = self._encode(outputs)
+                _write_rows(records, places, encoded)
                 os.fsync(records.fileno())
-                keys.write(chunk_keys.tobytes())
-                keys.flush()
+                _write_rows(checksums, places, _checksums_of(encoded, chunk_keys)[:, None])
+                _write_rows(keys, places, chunk_keys[:, None])
                 advance(len(chunk_keys))
 
     def _encode(self, outputs: Tensor) -> np.ndarray:
@@ -107,12 +179,11 @@ class ViewStore:
         records = np.empty(len(outputs), self.record)
         for field, values in self.layout.encode(outputs).items():
             records[field] = values.cpu().numpy()
-        return records
+        return records.view(np.uint8).reshape(len(records), -1)
 
     def read(self, places: np.ndarray) -> Tensor:
         """The records as rows of bytes: a plain copy, which is far quicker than one field by field."""
-        rows = self._records.view(np.uint8).reshape(-1, self.record.itemsize)
-        return torch.from_numpy(np.take(rows, places, axis=0, mode="clip"))
+        return torch.from_numpy(np.take(self._records, places, axis=0, mode="clip"))
 
     def decode(self, records: Tensor, out: Tensor) -> Tensor:
         """Turns what `read` gave into trunk outputs, in `out` and on its device."""

@@ -122,7 +122,10 @@ class FreshViews(Views):
 
 def open_store(backbone: Backbone, *, bits: int, bf16: bool) -> ViewStore:
     identity = [backbone.digest, backbone.image_size, backbone.mean, backbone.std, backbone.class_token_tail]
-    key = digest([*identity, augment_crops.RECIPE, bits, bf16])[:16]
+    identity += [augment_crops.RECIPE, bits, bf16]
+    if backbone.blocks != 1:
+        identity.append(f"{backbone.blocks} blocks")
+    key = digest(identity)[:16]
     folder, shape = cache_root() / "views" / key, backbone.shapes()[0]
     if bits == 8 and backbone.class_token_tail and not (folder / "records").exists():
         folder = folder.with_name(half_size_name(key, cast(Trunk, backbone.trunk).eps))

@@ -1,4 +1,4 @@
-"""A vision transformer as a frozen trunk and a trainable last block."""
+"""A vision transformer as a frozen trunk and trainable last blocks."""
 
 from typing import Any
 
@@ -24,17 +24,18 @@ def why_plain(vit: VisionTransformer) -> str | None:
     return None
 
 
+def class_token_rows(tokens: Tensor, eps: float) -> Tensor:
+    """The raw class token, then all tokens after the last block's first LayerNorm, without its scale and shift."""
+    return torch.cat([tokens[:, :1], F.layer_norm(tokens, tokens.shape[-1:], eps=eps)], dim=1)
+
+
 class Trunk(nn.Module):
-    """Every block but the last.
+    """Every block but the last `trained`. It gives `class_token_rows` when the tail starts from those."""
 
-    For the class-token tail, row 0 of the output is the raw class token, and the other rows are all tokens
-    after the last block's first LayerNorm, without its trainable scale and shift.
-    """
-
-    def __init__(self, vit: VisionTransformer, *, for_class_token: bool) -> None:
+    def __init__(self, vit: VisionTransformer, *, for_class_token: bool, trained: int = 1) -> None:
         super().__init__()
         self.vit: Any = vit
-        self.for_class_token = for_class_token
+        self.for_class_token, self.trained = for_class_token, trained
 
     @property
     def eps(self) -> float:
@@ -42,27 +43,26 @@ class Trunk(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         vit = self.vit
-        tokens = vit.blocks[:-1](vit.norm_pre(vit._pos_embed(vit.patch_embed(pixels)))).float()
-        if not self.for_class_token:
-            return tokens
-        normed = F.layer_norm(tokens, tokens.shape[-1:], eps=self.eps)
-        return torch.cat([tokens[:, :1], normed], dim=1)
+        tokens = vit.blocks[: -self.trained](vit.norm_pre(vit._pos_embed(vit.patch_embed(pixels)))).float()
+        return class_token_rows(tokens, self.eps) if self.for_class_token else tokens
 
 
 class PlainTail(nn.Module):
-    """timm's own last block on every token, then the model's frozen final norm and pooling."""
+    """timm's own last blocks on every token, then the model's frozen final norm and pooling."""
 
-    def __init__(self, vit: VisionTransformer) -> None:
+    def __init__(self, vit: VisionTransformer, trained: int = 1) -> None:
         super().__init__()
+        self.earlier = vit.blocks[-trained:-1]
         self.block: Any = vit.blocks[-1]
         self.norm, self.fc_norm, self.attn_pool = vit.norm, vit.fc_norm, vit.attn_pool
         self.pooling, self.prefix = vit.global_pool, vit.num_prefix_tokens
         self.pools_prefix = getattr(vit, "pool_include_prefix", False)
         self.requires_grad_(False)
+        self.earlier.requires_grad_(True)
         self.block.requires_grad_(True)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = self.norm(self.block(tokens))
+        tokens = self.norm(self.block(self.earlier(tokens)))
         if self.pooling == "token" and self.attn_pool is None:
             return self.fc_norm(tokens[:, 0])
         tokens = tokens if self.pools_prefix else tokens[:, self.prefix :]
@@ -76,11 +76,13 @@ class ClassTokenTail(PlainTail):
     """The last block for the class token alone: the same output and gradients as `PlainTail`.
 
     With one query, the key matrix can be applied to the query and the value matrix to the attended mean.
-    No key, value or MLP is then computed for any patch token.
+    No key, value or MLP is then computed for any patch token. Earlier trained blocks run on every token.
     """
 
     def forward(self, tokens: Tensor) -> Tensor:
         block, attention = self.block, self.block.attn
+        if len(self.earlier):
+            tokens = class_token_rows(self.earlier(tokens), block.norm1.eps)
         token, normed = tokens[:, 0], tokens[:, 1:]
         scale, shift = block.norm1.weight, block.norm1.bias
         heads = attention.num_heads

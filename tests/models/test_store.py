@@ -134,6 +134,56 @@ def test_torn_files_lose_only_their_ends(backbone, records, keys):
     assert (store.folder / "records").stat().st_size == 30 * store.record.itemsize
 
 
+def overwrite(path, start, content):
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(content)
+
+
+def noise(count):
+    return np.random.default_rng(0).bytes(count)
+
+
+DAMAGE = {  # what happens to a store of 10 pictures with 3 views each, always in the third picture
+    "one bit": lambda at, size: overwrite(
+        at / "records", 7 * size, bytes([(at / "records").read_bytes()[7 * size] ^ 1])
+    ),
+    "zeros": lambda at, size: overwrite(at / "records", 7 * size + 64, bytes(size - 64)),
+    "noise": lambda at, size: overwrite(at / "records", 7 * size, noise(size)),
+    "another record": lambda at, size: overwrite(at / "records", 7 * size, (at / "records").read_bytes()[:size]),
+    "zeroed keys": lambda at, size: overwrite(at / "keys", 6 * 8, bytes(24)),
+    "swapped keys": lambda at, size: overwrite(at / "keys", 6 * 8, np.fromfile(at / "keys", "u8")[[7, 6]].tobytes()),
+    "a checksum": lambda at, size: overwrite(at / "checksums", 7 * 8, noise(8)),
+}
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize(
+    ("damage", "checksums"),
+    [*((name, True) for name in DAMAGE), ("zeros", False), ("noise", False), ("zeroed keys", False)],
+)
+def test_damaged_views_are_computed_again_and_no_others(backbone, bits, damage, checksums):
+    pictures = range(1, 11)
+    views = stored(fresh_views(backbone, pictures), 2, bits)
+    expected, store = everything(views, 2), views.store
+    if not checksums:
+        (store.folder / "checksums").unlink()
+    DAMAGE[damage](store.folder, store.record.itemsize)
+    for opened in [3], []:
+        fresh = fresh_views(backbone, pictures)
+        torch.testing.assert_close(everything(stored(fresh, 2, bits), 2), expected, atol=0.03, rtol=1e-3)
+        assert fresh.opened == opened
+
+
+def test_views_without_checksums_get_them_when_first_read(backbone):
+    folder = stored(fresh_views(backbone), 2, 8).store.folder
+    written = (folder / "checksums").read_bytes()
+    (folder / "checksums").write_bytes(written[:96])
+    fresh = fresh_views(backbone)
+    stored(fresh, 2, 8)
+    assert not fresh.opened and (folder / "checksums").read_bytes() == written
+
+
 def test_views_follow_the_content_and_not_the_row(backbone):
     stored(fresh_views(backbone), 2)
     fresh = fresh_views(backbone, [9, 8, 50, 50, 3, 2, 1, 0, 51, 9])
@@ -153,9 +203,9 @@ def test_other_weights_sizes_colours_and_augmentation_get_another_store(backbone
     one_head = shutil.copy(vit_file, tmp_path)
     others = [load_backbone(str(path)), load_backbone(one_head), load_backbone(str(vit_file), image_size=24)]
     folders = [folder(each) for each in [backbone, *others, replace(backbone, mean=(0, 0, 0))]]
-    folders += [folder(backbone, bits=16), folder(backbone, bf16=True)]
+    folders += [folder(backbone, bits=16), folder(backbone, bf16=True), folder(replace(backbone, blocks=2))]
     monkeypatch.setattr(augment_crops, "RECIPE", "another")
-    assert len({*folders, folder(backbone)}) == 8
+    assert len({*folders, folder(backbone)}) == 9
 
 
 def test_runs_share_the_store_until_a_picture_changes(paint, tmp_path, small, capsys):
