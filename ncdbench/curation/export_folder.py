@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ncdbench import files
-from ncdbench.data.walk import SYSTEM_NAMES
+from ncdbench.data.walk import SYSTEM_NAME
 from ncdbench.errors import UserError
 
 EXPORT_LIST = ".ncdbench-export.json"
@@ -39,7 +39,7 @@ def replacing(folder: Path, is_link: dict[str, bool]) -> Iterator[None]:
     for path in earlier:
         path.unlink()
     for place in {path.parent for path in earlier} - {folder}:
-        if all(path.name == ".DS_Store" or path.name.lower() in SYSTEM_NAMES for path in place.iterdir()):
+        if all(path.name == ".DS_Store" or SYSTEM_NAME.fullmatch(path.name) for path in place.iterdir()):
             shutil.rmtree(place)
     files.mark_as_output(folder)
     files.write_json(folder / EXPORT_LIST, is_link)  # first, so that an export which is cut short can be replaced
@@ -51,7 +51,7 @@ def replacing(folder: Path, is_link: dict[str, bool]) -> Iterator[None]:
 
 def _is_litter(name: str) -> bool:
     """What file managers leave in any folder that they show."""
-    return name.startswith(".") or name.lower() in SYSTEM_NAMES
+    return name.startswith(".") or bool(SYSTEM_NAME.fullmatch(name))
 
 
 def _stamp(path: Path) -> bool | list[int]:
