@@ -82,7 +82,7 @@ class SharedViews(FreshViews):
 def run(data: str, methods: list[str], ways: list[str], seeds: int, **options: Any) -> None:
     common = {"preset": "quick", "validate": True} | options
     for seed in range(seeds):
-        with tempfile.TemporaryDirectory() as cache, patch("ncdbench.runs.workspace.FreshViews", SharedViews):
+        with tempfile.TemporaryDirectory() as cache, patch("ncdbench.inputs.viewing.FreshViews", SharedViews):
             os.environ["NCDBENCH_CACHE"], SharedViews.seed = cache, seed
             for method, way in product(methods, ways):
                 discover(data, method, setting=SETTINGS[method], seed=seed, variant=way, **common | WAYS[way])

@@ -19,6 +19,7 @@ _MODULES = {
     "make_splits": "splitting.make",
     "pretrain": "runs.pretrain",
     "discover": "runs.discover",
+    "embed": "runs.embed",
     "estimate_k": "runs.estimate",
     "predict": "runs.predict",
     "inspect": "runs.examine",

@@ -1,6 +1,8 @@
-"""Keeping what earlier releases stored within reach as configs grow."""
+"""Keeping what earlier releases stored and offered within reach."""
 
+from collections.abc import Callable
 from dataclasses import field, fields
+from importlib import import_module
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
@@ -22,3 +24,14 @@ def as_before(config: Any) -> set[str]:
         for each in fields(config)
         if each.metadata.get("added") and getattr(config, each.name) == each.default
     }
+
+
+def moved(module: str, to: str, *names: str) -> Callable[[str], Any]:
+    """A `__getattr__` for `module` that finds released `names` in the module `to`, which may import `module`."""
+
+    def find(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(import_module(to), name)
+
+    return find

@@ -1,6 +1,7 @@
 """Methods and estimators by name: the built-in ones, and those that other packages add as entry points."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -12,6 +13,20 @@ class Registry:
     kind: str
     group: str
     built_in: dict[str, tuple[str, str]]  # name: ("module:object", description)
+    passed: dict[str, Any] = field(default_factory=dict)  # objects that this program gave in place of a name
+
+    def name_of(self, given: Any) -> str:
+        """The name of a registered object or of a class from a notebook, which `load` then finds too."""
+        if isinstance(given, str):
+            return self.check(given)
+        entries = self._entries()
+        for name, entry in entries.items():
+            if entry.value == f"{given.__module__}:{given.__qualname__}":
+                return name
+        name = re.sub(r"\W+", "-", given.__name__).lower()
+        name += "-own" if name in map(str.lower, entries) else ""  # its results must not pass for the other's
+        self.passed[name] = given
+        return name
 
     def _entries(self) -> dict[str, EntryPoint]:
         added = {entry.name: entry for entry in entry_points(group=self.group)}
@@ -20,13 +35,15 @@ class Registry:
 
     def check(self, name: str) -> str:
         """The name as it is registered. Imports nothing."""
-        names = {known.lower(): known for known in self._entries()}
+        names = {known.lower(): known for known in [*self._entries(), *self.passed]}
         if name.lower() not in names:
             raise unknown(self.kind, name, names.values())
         return names[name.lower()]
 
     def load(self, name: str) -> Any:
-        entry = self._entries()[self.check(name)]
+        if (name := self.check(name)) in self.passed:
+            return self.passed[name]
+        entry = self._entries()[name]
         try:
             return entry.load()
         except (ImportError, AttributeError) as error:

@@ -35,8 +35,9 @@ def device(request):
 
         second_device.install()
     chosen = torch.device(name) if name == "simulated" else choose(name)
+    meant = ("auto", name)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hardware, "choose_device", lambda asked: chosen if asked in ("auto", name) else choose(asked))
+        patch.setattr(hardware, "choose_device", lambda name: chosen if name in meant else choose(name))
         yield name
 
 

@@ -22,6 +22,8 @@ def accepts(thing, released):
     now = snapshot.parameters(thing)
     if [word.rstrip("=") for word in now[: len(positional)]] != [word.rstrip("=") for word in positional]:
         return False
+    if now == positional + ["*"] * bool(keywords) + keywords:
+        return True
     words = positional + keywords
     try:
         inspect.signature(thing).bind(**{word.rstrip("="): None for word in words})

@@ -9,6 +9,7 @@ import typer
 from ncdbench import __version__
 from ncdbench.cli import (
     discover,
+    embed,
     estimate_k,
     inspect,
     list_names,
@@ -24,6 +25,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 app.command("make-splits")(make_splits.make_splits)
 app.command("pretrain")(pretrain.pretrain)
 app.command("discover")(discover.discover)
+app.command("embed")(embed.embed)
 app.command("estimate-k")(estimate_k.estimate_k)
 app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)

@@ -1,27 +1,13 @@
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 import ncdbench
-from ncdbench.cli.run_options import AsJson, Data, Estimator, print_record, with_run_options
+from ncdbench.cli.run_options import print_record, with_options
+from ncdbench.runs.options import DiscoverOptions
 
 
-@with_run_options
-def discover(
-    data: Data,
-    method: Annotated[str, Option(help="See `list methods`.")] = "refine",
-    k: Annotated[
-        str | None,
-        Option("--k", metavar="N|auto", help="All classes, known and novel. [default: the true count, else auto]"),
-    ] = None,
-    estimator: Estimator = None,
-    export: Annotated[
-        Path | None, Option(metavar="DIR", help="Link the images into one folder for each cluster.")
-    ] = None,
-    as_json: AsJson = False,
-    **options: Any,
-) -> None:
+@with_options(DiscoverOptions, hidden=("variant",))
+def discover(options: dict[str, Any], as_json: bool) -> None:
     """Find the new classes among the unlabelled images.
 
     Fetches the data, makes the split and pretrains when those are missing. A finished run is not repeated,
@@ -32,7 +18,7 @@ def discover(
       ncdbench discover --data photos --export clusters
       ncdbench discover --data cub --method ours-akt --set beta=0.5
     """
-    result = ncdbench.discover(data, method, k=k, estimator=estimator, export=export, **options)
+    result, export = ncdbench.discover(**options), options["export"]
     count, known = result["k"], result["split"]["known"]
     lines = [
         f"{result['method']} on {result['data']}: {count['classes']} classes ({count['source']} count), "

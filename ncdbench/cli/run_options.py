@@ -1,75 +1,57 @@
-"""The options that the commands which train share, declared once."""
+"""The flags of the commands that work on data, made from the fields in `runs/options.py`."""
 
-import functools
 import inspect
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, Field, fields
 from typing import Annotated, Any
 
 from typer import Option
 
-from ncdbench.runs.options import parse_set
+from ncdbench.runs.options import OnData, RunOptions, parse_set
 
-Data = Annotated[str, Option("--data", help="A benchmark's name, a split file, a folder of images or a CSV manifest.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
-SkipUnreadable = Annotated[bool, Option("--skip-unreadable", help="Go on without images that cannot be read.")]
-Estimator = Annotated[
-    str | None, Option(help="How to estimate the class count. [default: merge; brent in preset paper]")
-]
+SHARED = {each.name: each for each in fields(RunOptions)}
+TYPED_AS = (bool, int, int | None, float | None)  # every other field takes the word as it was typed
 
 
-def _shared(
-    setting: Annotated[str | None, Option(metavar="ncd|gcd", help="[default: the method's published one]")] = None,
-    known: Annotated[
-        str | None, Option(metavar="N|FILE", help="How many classes are known, or a list of them.")
-    ] = None,
-    labelled_fraction: Annotated[float | None, Option(help="The share of known-class images with a label.")] = None,
-    imbalance: Annotated[
-        float | None, Option(help="Give the pile a long tail with this largest-to-smallest ratio.")
-    ] = None,
-    validate: Annotated[bool, Option("--validate", help="Let half the known classes play novel, for tuning.")] = False,
-    preset: Annotated[
-        str | None, Option(metavar="paper|quick", help="[default: paper for the papers' data, else quick]")
-    ] = None,
-    backbone: Annotated[
-        str | None,
-        Option(metavar="NAME|FILE", help="See `list backbones`; or any timm model or weights file."),
-    ] = None,
-    image_size: Annotated[int | None, Option(metavar="PX", help="The side of a view.")] = None,
-    epochs: Annotated[int | None, Option(help="Epochs of discovery.")] = None,
-    pretrain_epochs: Annotated[int | None, Option(help="Epochs on the labelled images.")] = None,
-    views: Annotated[
-        str | None, Option(metavar="fresh|N", help="Augment anew each time, or store N views of each image.")
-    ] = None,
-    seed: Annotated[int, Option(help="Seeds the training, never the split.")] = 0,
-    device: Device = "auto",
-    set: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Change a config field. May be repeated.")
-    ] = None,
-    root: Annotated[Path | None, Option(help="The folder of the data sets. [default: $NCDBENCH_DATA]")] = None,
-    download: Annotated[bool, Option(help="Fetch a missing data set.")] = True,
-    skip_unreadable: SkipUnreadable = False,
-    out: Annotated[Path, Option(help="The folder for runs.")] = Path("runs"),
-) -> None:
-    """Only the signature is used."""
+def flag(each: Field[Any]) -> Any:
+    """A field as typer wants it declared."""
+    kind: Any = list[str] | None if each.name == "set" else each.type if each.type in TYPED_AS else str | None
+    # A switch that is on by default gets typer's pair, --name and --no-name.
+    names = [] if each.default is True else [f"--{each.name.replace('_', '-')}"]
+    return Annotated[kind, Option(*names, **each.metadata)]
 
 
-def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the shared options in place of the command's `**options`."""
-
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        command(**arguments | {"set": parse_set(arguments["set"] or [])})
-
-    *own, _ = inspect.signature(command).parameters.values()
-    parameters = [*own, *inspect.signature(_shared).parameters.values()]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+Device, SkipUnreadable = flag(SHARED["device"]), flag(SHARED["skip_unreadable"])
 
 
-def print_record(record: dict[str, Any], as_json: bool, lines: list[str]) -> None:
+def with_options(
+    options: type[OnData], *, hidden: tuple[str, ...] = ()
+) -> Callable[[Callable[[dict[str, Any], bool], None]], Callable[..., None]]:
+    """Gives a command a flag for each field that is not `hidden`. It is called with their values, and --json."""
+    own_first = sorted(fields(options), key=lambda each: each.name in SHARED)
+    declared = {each.name: flag(each) for each in own_first if each.name not in hidden} | {"as_json": AsJson}
+    defaults = {each.name: each.default for each in own_first if each.default is not MISSING}
+    defaults |= {"set": None, "as_json": False}
+    keyword, required = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.empty
+
+    def decorate(command: Callable[[dict[str, Any], bool], None]) -> Callable[..., None]:
+        def call(as_json: bool, **values: Any) -> None:
+            command(values | {"set": parse_set(values["set"] or [])}, as_json)
+
+        call.__doc__, call.__annotations__ = command.__doc__, declared
+        call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [
+                inspect.Parameter(name, keyword, default=defaults.get(name, required), annotation=kind)
+                for name, kind in declared.items()
+            ]
+        )
+        return call
+
+    return decorate
+
+
+def print_record(record: Mapping[str, Any], as_json: bool, lines: list[str]) -> None:
     import json
 
     from ncdbench.training import processes

@@ -3,31 +3,48 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from ncdbench import files
-from ncdbench.console import progress
+from ncdbench.console import progress, warn
 from ncdbench.data.decode import UnreadableImage, open_picture
 from ncdbench.data.images import Images
+from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
 CHUNK = 512
-SQUEEZED = 0x5DEECE66D1234567
+# After the 8 bytes of a content's hash comes one byte of these marks.
+OBLONG, ADJUSTED, BLANK, PAGED = 1, 2, 4, 8
+# A picture that is shown otherwise than release 6f92890 did gets another fingerprint, and so other stored views.
+SHOWN_AS = {OBLONG: 0x5DEECE66D1234567, ADJUSTED: 0x2545F4914F6CDD1D}
+BLANK_SIDE, BLANK_LEVELS = 24, 8
+
+
+class Checked(NamedTuple):
+    fingerprints: np.ndarray  # of each row's content; 0 if it is unreadable
+    blank: np.ndarray
+    problems: dict[int, str]  # the reason for each unreadable row
 
 
 def check_images(images: Images, rows: np.ndarray, *, whole: bool = False) -> tuple[np.ndarray, dict[int, str]]:
-    """A fingerprint of each row's content (0 if unreadable), and the reason for each unreadable row.
+    """The fingerprints and the problems that `examine_images` finds."""
+    checked = examine_images(images, rows, whole=whole, quiet=True)
+    return checked.fingerprints, checked.problems
 
-    Readable files are remembered, so a second call costs one `stat` for each. With `whole`, an oblong picture has
-    other views than when it is cropped, and so gets another fingerprint.
+
+def examine_images(images: Images, rows: np.ndarray, *, whole: bool = False, quiet: bool = False) -> Checked:
+    """Readable files are remembered, so a second call costs one `stat` for each.
+
+    With `whole`, an oblong picture has other views than when it is cropped, and so gets another fingerprint.
     """
-    fingerprints = np.zeros(len(rows), np.uint64)
-    problems: dict[int, str] = {}
+    checked, paged = Checked(np.zeros(len(rows), np.uint64), np.zeros(len(rows), bool), {}), []
     with (
         _open_cache() as cache,
         ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
@@ -36,16 +53,42 @@ def check_images(images: Images, rows: np.ndarray, *, whole: bool = False) -> tu
         for start in range(0, len(rows), CHUNK):
             chunk = [int(row) for row in rows[start : start + CHUNK]]
             results = _check_chunk(images, chunk, cache, pool)
-            for offset, row in enumerate(chunk):
-                result = results[row]
-                if isinstance(result, str):
-                    problems[row] = result
-                else:
-                    fingerprints[start + offset] = int.from_bytes(result[:8], "little") ^ (
-                        SQUEEZED if whole and result[8] else 0
-                    )
+            for place, row in enumerate(chunk, start):
+                if isinstance(result := results[row], str):
+                    checked.problems[row] = result
+                    continue
+                checked.fingerprints[place], checked.blank[place] = _fingerprint(result, whole), result[8] & BLANK
+                if result[8] & PAGED:
+                    paged.append(images.names[row])
             advance(len(chunk))
-    return fingerprints, problems
+    if paged and not quiet:
+        warn(f"Only the first page or frame of a multi-page file is used; save each by itself: {some(paged, 10)}")
+    return checked
+
+
+def remembered_fingerprints(paths: Sequence[Path]) -> list[int | None]:
+    """What lay at each path when it was last checked, even if it is gone now."""
+    with _open_cache() as cache:
+        query = "SELECT content FROM checked WHERE path = ?"
+        found = [cache.execute(query, (bytes(path.absolute()),)).fetchone() for path in paths]
+    return [row and _fingerprint(row[0], False) for row in found]
+
+
+def _fingerprint(content: bytes, whole: bool) -> int:
+    oblong, adjusted = whole and content[8] & OBLONG, content[8] & ADJUSTED
+    return int.from_bytes(content[:8], "little") ^ SHOWN_AS.get(oblong, 0) ^ SHOWN_AS.get(adjusted, 0)
+
+
+def _marks(picture: Image.Image) -> bytes:
+    """A picture is blank when it is one colour at a size at which a sensor's noise has averaged out."""
+    small = np.asarray(picture.resize((BLANK_SIDE, BLANK_SIDE), Image.Resampling.BOX))
+    marks = {
+        OBLONG: picture.width != picture.height,
+        ADJUSTED: picture.info.get("adjusted"),
+        BLANK: np.ptp(small, axis=(0, 1)).max() <= BLANK_LEVELS,
+        PAGED: picture.info.get("frames", 1) > 1,
+    }
+    return bytes([sum(mark for mark, applies in marks.items() if applies)])
 
 
 @contextmanager
@@ -58,7 +101,7 @@ def _open_cache() -> Iterator[sqlite3.Connection]:
         raise UserError(f"Cannot make the cache {path.parent}: {error.strerror}. Make it, or {fix}.") from error
     try:
         with closing(sqlite3.connect(path, timeout=600)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS pictures (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
+            cache.execute("CREATE TABLE IF NOT EXISTS checked (path PRIMARY KEY, stamp, content) WITHOUT ROWID")
             yield cache
     except sqlite3.Error as error:
         raise UserError(f"Cannot use {path}: {error}. Delete it if it is damaged, or {fix}.") from error
@@ -67,14 +110,14 @@ def _open_cache() -> Iterator[sqlite3.Connection]:
 def _check_chunk(
     images: Images, rows: list[int], cache: sqlite3.Connection, pool: ThreadPoolExecutor
 ) -> dict[int, bytes | str]:
-    """For each row 8 bytes of its content's hash and one that marks an oblong picture, or why it is unreadable."""
+    """For each row 8 bytes of its content's hash and one of marks, or why it is unreadable."""
     results: dict[int, bytes | str] = {}
     unseen: list[tuple[int, Path, str]] = []
     for row in rows:
         path = images.path(row)
         if path is None:
             picture = images.open(row)
-            results[row] = hashlib.sha256(picture.tobytes()).digest()[:8] + bytes([picture.width != picture.height])
+            results[row] = hashlib.sha256(picture.tobytes()).digest()[:8] + _marks(picture)
             continue
         try:
             stat = path.stat()
@@ -82,7 +125,7 @@ def _check_chunk(
             results[row] = error.strerror or str(error)
             continue
         stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-        query = "SELECT content FROM pictures WHERE path = ? AND stamp = ?"
+        query = "SELECT content FROM checked WHERE path = ? AND stamp = ?"
         if seen := cache.execute(query, (bytes(path.absolute()), stamp)).fetchall():
             results[row] = seen[0][0]
         else:
@@ -95,7 +138,7 @@ def _check_chunk(
             readable.append((bytes(path.absolute()), stamp, result))
     if readable:
         with cache:
-            cache.executemany("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?)", readable)
+            cache.executemany("INSERT OR REPLACE INTO checked VALUES (?, ?, ?)", readable)
     return results
 
 
@@ -103,8 +146,8 @@ def _read(path: Path) -> bytes | str:
     if not path.is_file():  # opening a pipe would wait for ever
         return "not a file"
     try:
-        picture = open_picture(path, min_side=8)  # a JPEG decoded small is still read to its end
+        picture = open_picture(path, min_side=BLANK_SIDE)  # a JPEG decoded small is still read to its end
     except UnreadableImage as error:
         return error.reason
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()[:8] + bytes([picture.width != picture.height])
+        return hashlib.file_digest(file, "sha256").digest()[:8] + _marks(picture)

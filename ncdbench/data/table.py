@@ -27,6 +27,7 @@ class Table:
     is_test: np.ndarray
     ids: Sequence[str] | None = None  # names that all layouts of the data set share, if not `images.names`
     row_order: str = "usual"  # "sorted" for a copy that has lost the order in which the literature draws
+    known: list[str] | None = None  # the known classes, where the data names them
 
     @property
     def has_pile(self) -> bool:

@@ -50,12 +50,18 @@ def read_pairs(path: Path) -> list[tuple[str, str]]:
 
 
 def read_table(
-    path: Path, columns: Mapping[str, Sequence[str]], *, optional: Sequence[str] = (), text: str | None = None
+    path: Path,
+    columns: Mapping[str, Sequence[str]],
+    *,
+    optional: Sequence[str] = (),
+    text: str | None = None,
+    strip: bool = True,
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line number and its cells under `columns`, whatever the separator or the title above the header.
 
     `columns` gives for each column the heads that stand for it, best first, in lower case and letters only.
     Cells of an absent `optional` column are empty. `text` takes the place of the file's content.
+    Without `strip`, cells keep the spaces around them, as a file's name may.
     """
     text = read_text(path) if text is None else text
     required = [name for name in columns if name not in optional]
@@ -67,7 +73,7 @@ def read_table(
         )
     separator, header_line, header = found
     places = find_columns(header, columns)
-    for line, cells in csv_rows(text, separator, path):
+    for line, cells in csv_rows(text, separator, path, strip):
         if line <= header_line or cells == header:
             continue
         if any(cells[len(header) :]):
@@ -99,12 +105,12 @@ def find_row(text: str, path: Path, fits: Callable[[list[str]], bool]) -> tuple[
     return max(found, key=lambda row: (-row[1], len(row[2])), default=None)
 
 
-def csv_rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+def csv_rows(text: str, separator: str, path: Path, strip: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line number."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None if strip else ""), delimiter=separator, skipinitialspace=strip)
     try:
         for row in reader:
-            cells = [_plain(cell) for cell in row]
+            cells = [_plain(cell) if strip else cell for cell in row]
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:

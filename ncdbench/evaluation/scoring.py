@@ -1,12 +1,13 @@
 """The only code that opens a split's hidden labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ncdbench.evaluation import protocols
 from ncdbench.evaluation.matching import matched_confusion
+from ncdbench.inputs.collection import Collection
 from ncdbench.splitting.drawn import DrawnSplit
 
 
@@ -17,6 +18,10 @@ class Scorer:
     split: DrawnSplit
     pile_places: np.ndarray
     test_places: np.ndarray
+
+    @classmethod
+    def of(cls, collection: Collection) -> Self:
+        return cls(collection.split, collection.pile_places, collection.test.places)
 
     def metrics(self, pile: np.ndarray, test: np.ndarray | None, sides: dict[str, np.ndarray]) -> dict[str, float]:
         """`sides` are the pile's clusters by heads that do not predict."""
@@ -49,3 +54,12 @@ class Scorer:
         truth = self.split.truth.unlabelled[self.pile_places]
         names = self.split.definition["known_classes"] + self.split.definition["novel_classes"]
         return {"truth": truth, "class_names": names, "confusion": matched_confusion(truth, pile)}
+
+
+def all_labels(split: DrawnSplit) -> np.ndarray:
+    """Every image's class name, for a file that stands in for the data. Empty in a pile without true classes."""
+    classes = np.full(len(split.images.names), -1)
+    classes[split.labelled] = split.labels
+    if split.truth:
+        classes[split.unlabelled], classes[split.test] = split.truth.unlabelled, split.truth.test
+    return np.array([*split.definition["known_classes"], *split.definition["novel_classes"], ""], str)[classes]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from torch import Tensor, nn
 
+from ncdbench.records import Citation
 from ncdbench.training.data import Task
 from ncdbench.training.method import KnownModel, Teacher, Trainable
 
@@ -23,6 +24,12 @@ class Context:
     trained_whole: bool  # a network that starts at random, such as the CIFAR ResNet
     data: str  # the benchmark's name
     classes: int = 0  # known and novel; a guess while the count is still to be estimated
+    single_view: bool = False  # each image is one fixed feature
+    labelled: bool = True  # some class is known
+
+    @property
+    def can_pretrain(self) -> bool:
+        return self.labelled and not self.single_view
 
     @property
     def quick(self) -> bool:
@@ -47,6 +54,9 @@ class Method(Trainable, Generic[ConfigT]):
     classifies_known: ClassVar[bool] = True  # whether the task-agnostic protocol applies
     quick_rate: ClassVar[float | None] = None  # the heads' rate in preset quick, in the published setting
     variants: ClassVar[Mapping[str, dict[str, Any]]] = {}  # named --set values, for sweeps and tables
+    citation: ClassVar[Citation | None] = None  # a plugin's paper, for tables
+    averages_views: ClassVar[bool] = False  # whether it predicts from all fixed views, not the centre alone
+    needs_labels: ClassVar[bool] = True  # whether it refuses a pile with no known class
 
     def __init__(self, config: ConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         """`encoder` is the backbone's tail. `pretrained` is given when `pretrains` asks for it."""
@@ -67,6 +77,11 @@ class Method(Trainable, Generic[ConfigT]):
     def trains(cls) -> bool:
         """A method without a loss has no epochs: it does its work in `finish`."""
         return cls.loss is not Method.loss
+
+    @classmethod
+    def trains_with(cls, config: ConfigT) -> bool:
+        """For a method whose config can switch its training off."""
+        return cls.trains()
 
     def pile_predictions(self) -> tuple[Tensor, Tensor] | None:
         """Cluster and confidence of the unlabelled images, if `finish` assigned them together."""

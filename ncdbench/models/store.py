@@ -20,7 +20,7 @@ from xxhash import xxh3_64_intdigest
 
 from ncdbench.console import note, progress, warn
 from ncdbench.errors import TrainingError, UserError
-from ncdbench.files import locked
+from ncdbench.files import locked, naming
 from ncdbench.models.layouts import layout_of
 
 INSPECTED_BYTES = 1_000_000  # of records at a time: their floats stay in the processor's cache
@@ -156,6 +156,7 @@ class ViewStore:
         known = self._keys()
         end, places_of = len(known), {key: place for place, key in enumerate(known.tolist())}
         with (
+            naming(self.folder),
             _for_writing(self.folder / "records") as records,
             _for_writing(self.folder / "checksums") as checksums,
             _for_writing(self.folder / "keys") as keys,

@@ -1,5 +1,6 @@
 """Where a tail's inputs come from: the store, the trunk, or pixels augmented on the device."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
+import joblib
 import numpy as np
 import torch
 from PIL import Image, ImageOps
@@ -15,6 +17,7 @@ from torch import Tensor
 from ncdbench.data import augment_batches, augment_crops
 from ncdbench.files import cache_root, digest
 from ncdbench.models.backbone import Backbone
+from ncdbench.models.int8 import int8_trunk
 from ncdbench.models.layouts import half_size_name
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.vit import Trunk
@@ -31,6 +34,9 @@ class Pictures:
     open: Callable[[int, int], Image.Image]  # (row, least side wanted)
     whole: bool = False  # squeeze an oblong picture into its views, instead of cropping its ends away
 
+    def some(self, rows: np.ndarray) -> "Pictures":
+        return Pictures(self.fingerprints[rows], lambda row, side: self.open(int(rows[row]), side), self.whole)
+
 
 def one_ahead(load: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
     """Yields (job, load(job)), while a thread loads the next."""
@@ -43,6 +49,19 @@ def one_ahead(load: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[tuple
                 yield done, future.result()
         for done, future in waiting:
             yield done, future.result()
+
+
+def decoding_threads(device: torch.device) -> int:
+    """torchrun gives each process one thread, too few to feed a GPU, so there they share the cores."""
+    if device.type == "cpu":
+        return torch.get_num_threads()
+    return max(torch.get_num_threads(), joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
+def two_different(draws: Tensor, count: int) -> Tensor:
+    """For each image, two of `count` views, by its uniform `draws`."""
+    first = (draws[0, :, 0] * count).long()
+    return torch.stack([first, (first + 1 + (draws[1, :, 0] * (count - 1)).long()) % count])
 
 
 class Views(ABC):
@@ -72,6 +91,8 @@ class Views(ABC):
 class FreshViews(Views):
     """Decodes, augments and runs the trunk for every view: the exact recipe."""
 
+    int8 = False
+
     def _crops(self, rows: Sequence[int], views: Iterable[Sequence[int]]) -> list[np.ndarray]:
         def of_one(row: int, numbers: Sequence[int]) -> np.ndarray:
             fingerprint = int(self.pictures.fingerprints[row])
@@ -80,7 +101,7 @@ class FreshViews(Views):
                 opener, fingerprint, numbers, self.backbone.image_size, whole=self.pictures.whole
             )
 
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        with ThreadPoolExecutor(decoding_threads(self.device)) as threads:
             return list(threads.map(of_one, rows, views))
 
     @torch.no_grad()
@@ -88,6 +109,8 @@ class FreshViews(Views):
         pixels = torch.from_numpy(crops).to(self.device).permute(0, 3, 1, 2)
         if self.backbone.trunk is None:
             return self.backbone.normalise(pixels / 255)
+        if self.int8:
+            return int8_trunk(self.backbone.trunk, self.backbone.image_size)(self.backbone.normalise(pixels / 255))
         trunk = self.backbone.trunk.to(self.device)
         # On a CPU, larger chunks leave the cache, and smaller ones read the weights too often.
         chunk = max(1, 8 * 224**2 // self.backbone.image_size**2) if self.device.type == "cpu" else BLOCK
@@ -120,11 +143,13 @@ class FreshViews(Views):
             yield view_keys(self.pictures.fingerprints[rows[images]], views), self._trunk(crops)
 
 
-def open_store(backbone: Backbone, *, bits: int, bf16: bool) -> ViewStore:
+def open_store(backbone: Backbone, *, bits: int, bf16: bool, int8: bool = False) -> ViewStore:
     identity = [backbone.digest, backbone.image_size, backbone.mean, backbone.std, backbone.class_token_tail]
     identity += [augment_crops.RECIPE, bits, bf16]
     if backbone.blocks != 1:
         identity.append(f"{backbone.blocks} blocks")
+    if int8:
+        identity.append("int8")
     key = digest(identity)[:16]
     folder, shape = cache_root() / "views" / key, backbone.shapes()[0]
     if bits == 8 and backbone.class_token_tail and not (folder / "records").exists():
@@ -143,9 +168,7 @@ class StoredViews(Views):
 
     def drawn(self, draws: Tensor) -> Tensor:
         """The two augmented views that `draws` picks for each image, counted from 0."""
-        first = (draws[0, :, 0] * self.count).long()
-        another = (first + 1 + (draws[1, :, 0] * (self.count - 1)).long()) % self.count
-        return torch.stack([first, another])
+        return two_different(draws, self.count)
 
     def load(self, rows: Tensor, draws: Tensor) -> Tensor:
         return self.store.read(self._places[rows, 1 + self.drawn(draws)].flatten().numpy())

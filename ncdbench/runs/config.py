@@ -1,30 +1,36 @@
 """From a preset, a method's defaults and --set to the resolved config of a run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from ncdbench.compatibility import as_before
+from ncdbench.console import warn
 from ncdbench.errors import UserError, unknown
 from ncdbench.methods.base import Context, Method
+from ncdbench.plugins import METHODS
 from ncdbench.runs import presets
 from ncdbench.runs.options import RunOptions
-from ncdbench.training.schedule import Count, Schedule
+from ncdbench.training.schedule import Count, Schedule, Size
 
 Fields = TypeVar("Fields")
 PRETRAIN = "pretrain_"
 
 
 @dataclass(frozen=True)
-class Machinery:
+class BackboneSettings:
     """The --set keys that concern the backbone and its views, whatever the method."""
 
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
     store_bits: Literal[8, 16] = 8
     architecture: str | None = None
+    trained_blocks: Size = 1
+
+
+Machinery = BackboneSettings  # its released name
 
 
 @dataclass(frozen=True)
@@ -68,9 +74,17 @@ def build(kind: type[Fields], values: Mapping[str, Any], prefix: str = "") -> Fi
         raise UserError(f"{prefix}{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}.") from error
 
 
+def method_of(given: str | type[Method]) -> tuple[str, type[Method]]:
+    """The name and the class, from either."""
+    if not isinstance(given, str) and not (isinstance(given, type) and issubclass(given, Method)):
+        raise UserError(f"A method is a name or a subclass of ncdbench.methods.base.Method, not {given!r:.80}.")
+    name = METHODS.name_of(given)
+    return name, METHODS.load(name) if isinstance(given, str) else given
+
+
 def given_values(options: RunOptions, method: type[Method]) -> dict[str, Any]:
     """What the user set, with every key checked against the method's."""
-    valid = [field.name for kind in (Machinery, Schedule, method.Config) for field in fields(kind)]
+    valid = [field.name for kind in (BackboneSettings, Schedule, method.Config) for field in fields(kind)]
     valid += [PRETRAIN + field.name for field in fields(Pretraining)]
     values = {}
     for key, value in options.set.items():
@@ -80,7 +94,7 @@ def given_values(options: RunOptions, method: type[Method]) -> dict[str, Any]:
         values[name] = _typed(value)
     lengths = {"epochs": options.epochs, "pretrain_epochs": options.pretrain_epochs}
     values |= {name: value for name, value in lengths.items() if value is not None}
-    for kind, prefix in ((Machinery, ""), (Schedule, ""), (method.Config, ""), (Pretraining, PRETRAIN)):
+    for kind, prefix in ((BackboneSettings, ""), (Schedule, ""), (method.Config, ""), (Pretraining, PRETRAIN)):
         build(kind, values, prefix)  # a bad value is refused before anything is fetched
     return values
 
@@ -125,9 +139,10 @@ def resolve(name: str, method: type[Method], context: Context, backbone: str, gi
     def config_of(values: dict[str, Any]) -> Config:
         merged = _defaults(name, method, context, backbone, given) | values
         own = build(method.Config, merged)
-        pretrains = context.trained_whole or method.pretrains(own, context.setting)
+        # Without labels there is nothing to pretrain on, and with a single view nothing to pretrain.
+        pretrains = (context.trained_whole or method.pretrains(own, context.setting)) and context.can_pretrain
         pretraining = resolve_pretraining(name, method, context, backbone, values) if pretrains else None
-        return Config(build(Schedule, merged if method.trains() else {"epochs": 0}), pretraining, own, {})
+        return Config(build(Schedule, merged if method.trains_with(own) else {"epochs": 0}), pretraining, own, {})
 
     config = config_of(given)
     if config.schedule.small_views and not context.trained_whole:
@@ -136,3 +151,8 @@ def resolve(name: str, method: type[Method], context: Context, backbone: str, gi
     usual, actual = config_of(lengths).flat(), config.flat()
     config.overrides.update({key: actual[key] for key in given if key in actual and actual[key] != usual.get(key)})
     return config
+
+
+def warn_of_unused(options: RunOptions, used: Collection[str], user: str) -> None:
+    if unused := [key for key in options.set if key not in used and key.lower().replace("-", "_") not in used]:
+        warn(f"--set {', '.join(unused)} has no effect: {user} does not use {'them' if unused[1:] else 'it'}.")

@@ -4,22 +4,34 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from matplotlib.figure import Figure
+from torch import Tensor
 
 from ncdbench import files
 from ncdbench.clustering.estimation import Estimate, Problem
+from ncdbench.compatibility import moved
 from ncdbench.console import warn
 from ncdbench.errors import UserError, unknown
+from ncdbench.inputs.source import Source
+from ncdbench.keywords import called_with
+from ncdbench.losses.basics import unit
 from ncdbench.methods.base import Method
 from ncdbench.plugins import ESTIMATORS
-from ncdbench.runs.config import Pretraining, given_values, resolve_pretraining
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.pretrain import pretrained_model
+from ncdbench.records import EstimateRecord
+from ncdbench.runs.code import code_digest
+from ncdbench.runs.config import Pretraining, flat_pretraining, given_values, resolve_pretraining, warn_of_unused
+from ncdbench.runs.identity import Identity
+from ncdbench.runs.opening import open_source
+from ncdbench.runs.options import EstimateOptions
+from ncdbench.runs.pretrain import known_model
+from ncdbench.runs.recipe import Recipe
 from ncdbench.runs.stage import Record, once, provenance
-from ncdbench.runs.workspace import Workspace
+from ncdbench.runs.task import training_set
+
+__getattr__ = moved(__name__, "ncdbench.runs.workspace", "default_search", "estimate_record")
 
 FEATURES = ("backbone", "pretrained")
 MOST_CLASSES = 1000
@@ -33,33 +45,35 @@ class Search:
     max_k: int
     pretraining: Pretraining | None  # None for the backbone's own features
 
-
-def estimate_k(
-    data: str | Path,
-    *,
-    estimator: str | None = None,
-    features: str | None = None,
-    min_k: int | None = None,
-    max_k: int | None = None,
-    **options: Any,
-) -> Record:
-    """Estimates the number of classes, and returns estimate.json. See `RunOptions` for `options`."""
-    if features not in (None, *FEATURES):
-        raise unknown("kind of features", str(features), FEATURES)
-    estimator = estimator and ESTIMATORS.check(estimator)
-    run = RunOptions(**options)
-    space = Workspace(data, run, given_values(run, Method), "gcd")
-    return estimate_record(space, default_search(space, estimator, features, min_k, max_k))
+    def identity(self) -> dict[str, Any]:
+        code = code_digest(ESTIMATORS.load(self.estimator))
+        return asdict(self) | ({"code": code} if code else {})
 
 
-def default_search(
-    space: Workspace,
+@called_with(EstimateOptions)
+def estimate_k(options: EstimateOptions) -> EstimateRecord:
+    """Estimates the number of classes, and returns estimate.json."""
+    if options.features not in (None, *FEATURES):
+        raise unknown("kind of features", str(options.features), FEATURES)
+    estimator = options.estimator and ESTIMATORS.check(options.estimator)
+    given = given_values(options, Method)
+    source, recipe = open_source(options.data, options, given, "gcd")
+    search = search_of(source, recipe, given, estimator, options.features, options.min_k, options.max_k)
+    pretraining = flat_pretraining(search.pretraining) if search.pretraining else {}
+    warn_of_unused(options, {*pretraining, *recipe.settings_used()}, "this estimate")
+    return estimating_stage(source, Identity.of(source, recipe, options), search)
+
+
+def search_of(
+    source: Source,
+    recipe: Recipe,
+    given: dict[str, Any],
     estimator: str | None,
     features: str | None = None,
     min_k: int | None = None,
     max_k: int | None = None,
 ) -> Search:
-    known, pile = len(space.known_classes), len(space.pile_rows)
+    known, pile = len(source.collection.known_classes), len(source.collection.pile_rows)
     if min_k is not None and min_k < known:
         raise UserError(f"--min-k counts all classes, and {known} are known already. Give at least {known}.")
     low = max(known + 1, min_k or 0)
@@ -69,27 +83,35 @@ def default_search(
             f"No count lies between {low} and {high}, with {known} known classes and {pile} unlabelled images. "
             "Widen --min-k and --max-k."
         )
-    pretraining = None
+    pretraining, context = None, recipe.context(known=known)
     # Features tuned on the labels favour the known count, so they serve only where there are no others.
-    if features == "pretrained" or (features is None and space.backbone.digest == "random"):
-        pretraining = resolve_pretraining("", Method, space.context, space.backbone.name, space.given)
-    return Search(estimator or ("brent" if space.preset == "paper" else "merge"), low, high, pretraining)
+    if features == "pretrained" or (features is None and source.weights_digest == "random"):
+        if not context.can_pretrain:
+            raise UserError("These features would have to be pretrained, which needs labels and several views.")
+        pretraining = resolve_pretraining("", Method, context, recipe.backbone, given)
+    return Search(estimator or ("brent" if recipe.preset == "paper" else "merge"), low, high, pretraining)
 
 
-def estimate_record(space: Workspace, search: Search) -> Record:
-    folder = space.folder("estimate", asdict(search))
+def _features(source: Source, identity: Identity, search: Search) -> tuple[Tensor, Tensor]:
+    """Of the centre views, and averaged over the stored views."""
+    data = training_set(source)
+    tail = known_model(source, identity, search.pretraining).encoder if search.pretraining else source.new_tail()
+    views = data.views.fixed[: MOST_VIEWS if source.has_views_at_hand else 1]
+    each = (unit(data.features(tail.to(source.device), view=view)) for view in views)
+    centre = next(each)
+    return centre.cpu(), (unit(sum(each, centre)) if source.has_views_at_hand else centre).cpu()
+
+
+def estimating_stage(source: Source, identity: Identity, search: Search) -> EstimateRecord:
+    folder = identity.folder("estimate", search.identity())
 
     def work() -> Callable[[], Record]:
-        data = space.training_set
-        tail = pretrained_model(space, search.pretraining).encoder if search.pretraining else space.backbone.new_tail()
-        tail.to(space.device)
+        centre, averaged = _features(source, identity, search)
 
         def write() -> Record:
-            centre = data.unit_features(tail)[0].cpu()
-            averaged = data.averaged_features(tail, MOST_VIEWS).cpu() if space.store else centre
             began = time.monotonic()
             problem = Problem(
-                centre, averaged, data.labels, space.setting, search.min_k, search.max_k, space.options.seed
+                centre, averaged, source.collection.labels, identity.setting, search.min_k, search.max_k, identity.seed
             )
             estimate: Estimate = ESTIMATORS.load(search.estimator)(problem)
             seconds = time.monotonic() - began
@@ -103,18 +125,18 @@ def estimate_record(space: Workspace, search: Search) -> Record:
                 "features": FEATURES[search.pretraining is not None],
                 "min_k": search.min_k,
                 "max_k": search.max_k,
-                "data": space.definition["name"],
-                "setting": space.setting,
-                "seed": space.options.seed,
-                "config": space.recipe,
-                "digests": space.digests,
+                "data": identity.data,
+                "setting": identity.setting,
+                "seed": identity.seed,
+                "config": identity.recipe,
+                "digests": identity.digests,
                 "seconds": round(seconds, 2),
-                **provenance(space.device),
+                **provenance(source.device),
             }
 
         return write
 
-    record: Record = once(folder / "estimate.json", work) | {"run": str(folder)}
+    record = cast(EstimateRecord, once(folder / "estimate.json", work, force=identity.force) | {"run": str(folder)})
     # A bounded search stops within one step of its bound.
     if record["classes"] >= search.max_k - 1:
         warn(

@@ -7,13 +7,13 @@ import torch
 
 from ncdbench.clustering.kmeans import cluster_means
 from ncdbench.errors import UserError
+from ncdbench.evaluation.scoring import Scorer
 from ncdbench.losses.basics import unit
 from ncdbench.reporting.examination import Examination
 from ncdbench.reporting.inspection import write_inspection
 from ncdbench.runs.finished import FinishedRun, open_run
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.predictions import cluster_names, read_predictions
-from ncdbench.runs.workspace import Workspace
+from ncdbench.runs.predictions import read_predictions
+from ncdbench.runs.reopening import reopen
 from ncdbench.training import hardware
 
 
@@ -30,46 +30,22 @@ def inspect(
     return write_inspection(examine(finished, root, device), Path(out) if out else finished.folder / "inspect")
 
 
-def _workspace(run: FinishedRun, root: str | Path | None, device: str) -> Workspace:
-    config, source = run.result["config"], run.split["source"]
-    data = Path(run.origin["data"])
-    # The run's own split file names the data; a user's folder is looked for where it lay.
-    where = None if source else run.origin["root"]
-    if source and data.exists():
-        where = data.parent if data.name == source else data
-    options = RunOptions(
-        preset=config["preset"],
-        backbone=run.backbone_source,
-        image_size=config["image_size"],
-        views=config["views"],
-        device=device,
-        root=root or where,
-        skip_unreadable=bool(run.result["skipped_images"]),
-    )
-    given = {
-        "precision": config["precision"],
-        "store_bits": config["store_bits"] or 16,
-        "architecture": run.origin["architecture"],
-    }
-    space = Workspace(run.folder / "split.json", options, given, run.result["setting"])
-    if space.digests["images"] != run.result["digests"]["images"]:
-        raise UserError(f"The images have changed since {run.folder} was made. Run discover again.")
-    return space
-
-
 @torch.no_grad()
 def examine(run: FinishedRun, root: str | Path | None = None, device: str = "auto") -> Examination:
-    space = _workspace(run, root, device)
-    images, rows, labels = space.split.images, space.pile_rows, space.labels.to(space.device)
+    if run.is_on_features:
+        raise UserError("This run was made from features, so it has no pictures to show. Use its predictions.csv.")
+    source = reopen(run, root, hardware.choose_device(device))
+    collection = source.collection
+    images, rows, labels = collection.split.images, collection.pile_rows, collection.labels.to(source.device)
     table = read_predictions(run.folder, images, rows, run.method.task.classes)
-    views = space.views_of(space.training.pictures, 0)
+    views = source.centre_views()
     blocks = [run.method.spaces(inputs) for inputs in views.each(torch.arange(len(labels)))]
     spaces = {name: torch.cat([block[name] for block in blocks]) for name in blocks[0]}
     known = cluster_means(unit(spaces["final"][labels >= 0]), labels[labels >= 0], run.method.task.known)
     return Examination(
-        result=run.result,
-        known_classes=space.known_classes,
-        cluster_names=cluster_names(space.known_classes, run.method.task.classes),
+        result=dict(run.result),
+        known_classes=collection.known_classes,
+        cluster_names=run.cluster_names,
         names=[images.names[row] for row in rows],
         clusters=table["cluster"].to_numpy(),
         confidence=table["confidence"].to_numpy(),
@@ -78,5 +54,5 @@ def examine(run: FinishedRun, root: str | Path | None = None, device: str = "aut
         known_centres=unit(known).cpu().numpy(),
         matrices={title: matrix.cpu().numpy() for title, matrix in run.method.matrices(spaces, labels).items()},
         history=pd.read_csv(run.folder / "history.csv"),
-        **space.scorer.for_figures(table["cluster"].to_numpy()),
+        **Scorer.of(collection).for_figures(table["cluster"].to_numpy()),
     )

@@ -1,40 +1,59 @@
-"""The options that `pretrain`, `discover` and `estimate-k` share."""
+"""Every option of the commands that work on data, declared once.
+
+The command line, the Python functions and a plan's keys are all made from these fields.
+"""
 
 import json
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ncdbench.errors import UserError, unknown
+from ncdbench.keywords import option
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+    from pandas import DataFrame
+
+    from ncdbench.methods.base import Method
 
 PRESETS = ("paper", "quick")
 MOST_VIEWS = 1024
+OF_THIS_MACHINE = ("root", "out", "device", "download", "force")  # options that do not change a run's outcome
+
+Data: TypeAlias = "str | Path | ndarray | tuple[Any, Any] | Mapping[str, Any] | DataFrame"
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """Each field is the command-line option of its name. None leaves the choice to the data or the preset."""
 
-    setting: str | None = None
-    known: int | str | Path | None = None
-    labelled_fraction: float | None = None
-    imbalance: float | None = None
-    validate: bool = False
-    preset: str | None = None
-    backbone: str | Path | None = None
-    image_size: int | None = None
-    epochs: int | None = None
-    pretrain_epochs: int | None = None
-    views: int | str | None = None
-    seed: int = 0
-    device: str = "auto"
-    set: Mapping[str, Any] = field(default_factory=dict)
-    root: str | Path | None = None
-    download: bool = True
-    skip_unreadable: bool = False
-    out: str | Path = "runs"
+    setting: str | None = option(None, "[default: the method's published one]", "ncd|gcd")
+    known: int | str | Path | None = option(None, "How many classes are known, or a list of them.", "N|FILE")
+    labelled_fraction: float | None = option(None, "The share of known-class images with a label.")
+    imbalance: float | None = option(None, "Give the pile a long tail with this largest-to-smallest ratio.")
+    validate: bool = option(False, "Let half the known classes play novel, for tuning.")
+    no_labels: bool = option(False, "Take every image as unlabelled, whatever its folder.")
+    preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick")
+    backbone: str | Path | None = option(None, "See `list backbones`; or any timm model or weights file.", "NAME|FILE")
+    image_size: int | None = option(None, "The side of a view.", "PX")
+    epochs: int | None = option(None, "Epochs of discovery.")
+    pretrain_epochs: int | None = option(None, "Epochs on the labelled images.")
+    views: int | str | None = option(
+        None, "Augment anew each time, or store N views of each image. 0 is one pass without training.", "fresh|N"
+    )
+    seed: int = option(0, "Seeds the training, never the split.")
+    device: str = option("auto", "Where to compute.", "auto|cpu|cuda|mps")
+    set: Mapping[str, Any] = field(
+        default_factory=dict, metadata={"help": "Change a config field. May be repeated.", "metavar": "KEY=VALUE"}
+    )
+    root: str | Path | None = option(None, "The folder of the data sets. [default: $NCDBENCH_DATA]", "DIR")
+    download: bool = option(True, "Fetch a missing data set.")
+    skip_unreadable: bool = option(False, "Go on without images that cannot be read.")
+    force: bool = option(False, "Run again, even if the run is finished.")
+    out: str | Path = option("runs", "The folder for runs.", "DIR")
 
     def __post_init__(self) -> None:
         for name in ("setting", "preset", "views", "device"):
@@ -43,8 +62,8 @@ class RunOptions:
         if self.preset not in (None, *PRESETS):
             raise unknown("preset", str(self.preset), PRESETS)
         if self.views not in (None, "fresh"):
-            if not str(self.views).isdecimal() or not 1 <= int(str(self.views)) <= MOST_VIEWS:
-                raise UserError(f"--views takes 'fresh' or a number from 1 to {MOST_VIEWS}, not '{self.views}'.")
+            if not str(self.views).isdecimal() or int(str(self.views)) > MOST_VIEWS:
+                raise UserError(f"--views takes 'fresh' or a number from 0 to {MOST_VIEWS}, not '{self.views}'.")
             object.__setattr__(self, "views", int(str(self.views)))
         if not 0 <= self.seed < 2**32:
             raise UserError(f"--seed must be between 0 and {2**32 - 1}, not {self.seed}.")
@@ -54,14 +73,53 @@ class RunOptions:
     def command(self, *start: str) -> str:
         """A command line that repeats the run anywhere: where files lie and which device ran are left out."""
         words = ["ncdbench", *start]
-        for option in fields(self):
-            value = getattr(self, option.name)
-            if option.name not in ("set", "root", "out", "device", "download") and value != option.default:
-                flag = f"--{option.name.replace('_', '-')}"
+        for each in fields(RunOptions):
+            value = getattr(self, each.name)
+            if each.name not in ("set", *OF_THIS_MACHINE) and value != each.default:
+                flag = f"--{each.name.replace('_', '-')}"
                 words += [flag] if value is True else [flag, str(value)]
         for key, value in self.set.items():
             words += ["--set", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
         return shlex.join(words)
+
+
+@dataclass(frozen=True)
+class OnData(RunOptions):
+    data: Data = field(
+        metadata={"help": "A benchmark's name, a split file, a folder of images, a CSV manifest or a features file."}
+    )
+
+
+ESTIMATOR_HELP = "How to estimate the class count; see `list estimators`."
+
+
+@dataclass(frozen=True)
+class DiscoverOptions(OnData):
+    method: "str | type[Method[Any]]" = option("refine", "See `list methods`.")
+    _: KW_ONLY
+    k: int | str | None = option(None, "All classes, known and novel. [default: the true count, else auto]", "N|auto")
+    estimator: str | None = option(None, ESTIMATOR_HELP)
+    export: str | Path | None = option(None, "Link the images into one folder for each cluster.", "DIR")
+    variant: str | None = option(None, "The label of this run's row in tables. [default: its --set values]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainOptions(OnData):
+    method: "str | type[Method[Any]] | None" = option(None, "Whose pretraining to run. [default: refine]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimateOptions(OnData):
+    estimator: str | None = option(None, ESTIMATOR_HELP)
+    features: str | None = option(None, "[default: the backbone's, if it has weights]", "backbone|pretrained")
+    min_k: int | None = option(None, "The fewest classes in all. [default: the known ones and one more]")
+    max_k: int | None = option(None, "The most classes in all. [default: 1000]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions(OnData):
+    views: int | str | None = option(None, "Also embed N augmented views, for the methods that train.", "N")
+    out: str | Path = option("features.npz", "The file to write.", "FILE.npz")
 
 
 def parse_set(pairs: list[str]) -> dict[str, str]:

@@ -2,50 +2,87 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from ncdbench import files
+from ncdbench.data.features import FeatureRows, is_feature_file, read_features
 from ncdbench.data.folders import gather_images
+from ncdbench.data.images import Images
+from ncdbench.data.memory import table_of
 from ncdbench.errors import UserError
-from ncdbench.models.views import FreshViews, PixelViews
-from ncdbench.runs.finished import open_run
-from ncdbench.runs.predictions import cluster_names, predictions_table
-from ncdbench.runs.workspace import readable, settle_unreadable
+from ncdbench.inputs.arrays import ArrayViews
+from ncdbench.inputs.collection import Readable, readable, settle_unreadable
+from ncdbench.inputs.images import MOST_STORED
+from ncdbench.inputs.viewing import Viewer
+from ncdbench.models.views import Views
+from ncdbench.runs.finished import FinishedRun, open_run
+from ncdbench.runs.options import Data
+from ncdbench.runs.predictions import HEADERS, predictions_table
 from ncdbench.training import hardware
 from ncdbench.training.inference import predict_rows
 
 
 def predict(
     run: str | Path,
-    images: str | Path | Sequence[str | Path],
+    images: "Data | Sequence[str | Path]",
     *,
     out: str | Path | None = None,
     device: str = "auto",
     backbone: str | Path | None = None,
     skip_unreadable: bool = False,
 ) -> pd.DataFrame:
-    """The cluster of every image in the given files and folders, over known and novel classes alike."""
+    """The cluster of every image in the given files and folders, or of every row of features, among all classes."""
     target = None if out is None else _free_for_predictions(Path(out).expanduser())
-    found = gather_images([Path(path) for path in ([images] if isinstance(images, str | Path) else images)])
-    chosen = hardware.choose_device(device)
+    found, chosen = _gathered(images), hardware.choose_device(device)
     finished = open_run(run, chosen, backbone)
-    usable = readable(found, np.arange(len(found.names)))
+    usable = readable(found, np.arange(len(found.names)), finished.result["config"].get("framing") == "whole")
     settle_unreadable(usable.problems, skip_unreadable)
     if not len(usable.rows):
         raise UserError("None of the images can be read.")
-    bf16 = finished.result["config"]["precision"] == "bf16" and hardware.has_bf16(chosen)
-    views = (PixelViews if finished.backbone.trained_whole else FreshViews)(
-        usable.pictures, finished.backbone, chosen, bf16
-    )
+    views = _views(finished, found, usable, chosen)
     predicted = predict_rows(finished.method, views, torch.arange(len(usable.rows)))
-    names = cluster_names(finished.split["known_classes"], finished.method.task.classes)
-    table = predictions_table(found, usable.rows, predicted.clusters, predicted.confidence, names)
+    table = predictions_table(found, usable.rows, predicted.clusters, predicted.confidence, finished.cluster_names)
     if target:
         files.write_csv(target, table)
     return table
+
+
+def _gathered(given: Any) -> Images:
+    listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    if not all(isinstance(each, str | Path) for each in listed):
+        return table_of(given).images
+    paths = [Path(each).expanduser() for each in listed]
+    if not any(map(is_feature_file, paths)):
+        return gather_images(paths)
+    if len(paths) > 1:
+        raise UserError("Give one features file at a time, and no images beside it.")
+    return read_features(paths[0]).images
+
+
+def _views(run: FinishedRun, found: Images, usable: Readable, device: torch.device) -> Views:
+    config, width = run.result["config"], run.method.task.width
+    if isinstance(found, FeatureRows):
+        if run.backbone and config["views"] != 0:
+            raise UserError("This run was made from images, and trained on them. Give it images, not features.")
+        if found.features.shape[2] != width:
+            raise UserError(f"The run's features are {width} wide, and these are {found.features.shape[2]}.")
+        return ArrayViews(found.features, usable.rows, device)
+    if not run.backbone:
+        raise UserError("This run was made from features. Give it a .npz or .npy file from the same model.")
+    precision = config["precision"]
+    if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and device.type != "cpu"):
+        precision = "fp32"
+    count = config["views"] if run.method.averages_views and not run.result.get("sampled") else 0
+    # Through the store, a training photo gets exactly the views that `discover` had.
+    bits = config["store_bits"] if run.method.averages_views and len(usable.rows) <= MOST_STORED else None
+    viewer = Viewer(run.backbone, device, bits, precision)
+    if config["views"] == 0:
+        return ArrayViews(viewer.features(usable.pictures).numpy(), np.arange(len(usable.rows)), device)
+    return viewer.views_of(usable.pictures, count)
 
 
 def _free_for_predictions(path: Path) -> Path:
@@ -57,6 +94,6 @@ def _free_for_predictions(path: Path) -> Path:
     if path.name == "predictions.csv" and path.with_name("result.json").exists():
         raise UserError(f"{path} is a run's own table, which `inspect` and --export read. Give another --out.")
     with path.open("rb") as file:
-        if file.readline(100) not in (b"", b"image,cluster,name,confidence\n"):
+        if file.readline(100) not in (b"", *HEADERS):
             raise UserError(f"{path} exists and is not as `predict` writes it. Move it away, or give another --out.")
     return path.resolve()

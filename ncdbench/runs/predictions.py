@@ -1,9 +1,7 @@
 """The table of predictions."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +12,11 @@ from ncdbench.curation.export import export_collection
 from ncdbench.curation.export_folder import EXPORT_LIST as EXPORT_LIST
 from ncdbench.curation.export_folder import earlier_export as earlier_export
 from ncdbench.data.images import Images
-from ncdbench.data.text import SEPARATORS, read_text
+from ncdbench.data.text import read_table, read_text
 from ncdbench.errors import UserError
 
 HEADERS = (b"image,cluster,name,confidence\n", b"image,cluster,name,confidence,flag\n")  # of every release
+COLUMNS = {name: (name,) for name in ("image", "cluster", "confidence", "flag")}
 
 
 def cluster_names(known_classes: Sequence[str], classes: int) -> list[str]:
@@ -49,27 +48,39 @@ def predictions_table(
 
 
 def read_predictions(folder: Path, images: Images, rows: np.ndarray, classes: int) -> pd.DataFrame:
-    """A run's clusters and confidences for these rows, found by name, since users sort and save that file."""
-    path = folder / "predictions.csv"
+    """A run's clusters, confidences and flags for these rows, found by name, since users sort and save that file."""
     names = [files.as_text(images.names[row]) for row in rows]
-    # As it was written, which may be with file names in no encoding; else as a spreadsheet saved it.
-    for read in (partial(path.read_text, "utf-8-sig", "surrogateescape"), partial(read_text, path)):
-        with suppress(OSError, KeyError, ValueError, UserError):
-            table = _parsed(read()).loc[names]
-            if len(table) == len(names) and table["cluster"].between(0, classes - 1).all():
+    for table in _readings(folder):
+        with suppress(KeyError):
+            if len(table := table.loc[names]) == len(names) and table["cluster"].between(0, classes - 1).all():
                 return table
-    raise UserError(f"{path} is missing or has been changed. Delete {folder / 'result.json'} and run discover again.")
+    raise _changed(folder)
 
 
-def _parsed(text: str) -> pd.DataFrame:
-    separator = max(SEPARATORS, key=text.partition("\n")[0].count)
-    cells = pd.read_csv(io.StringIO(text), sep=separator, dtype=object, na_filter=False, engine="python")
-    cells = cells[cells["image"].astype(bool)]
-    numbers = {
-        "cluster": [int(str(cell)) for cell in cells["cluster"]],
-        "confidence": [float(str(cell).replace(",", ".")) for cell in cells["confidence"]],
-    }
-    return pd.DataFrame(numbers, pd.Index([files.as_text(name) for name in cells["image"]], dtype=object))
+def predicted_names(folder: Path) -> set[str]:
+    """The images in a run's table, as `files.as_text` spells them."""
+    for table in _readings(folder):
+        return set(table.index)
+    raise _changed(folder)
+
+
+def _changed(folder: Path) -> UserError:
+    return UserError(f"{folder / 'predictions.csv'} is missing or has been changed. Run discover again, with --force.")
+
+
+def _readings(folder: Path) -> Iterator[pd.DataFrame]:
+    """As it was written, which may be with file names in no encoding; then as a spreadsheet saved it."""
+    path = folder / "predictions.csv"
+    for as_written in (True, False):
+        with suppress(OSError, ValueError, UserError):
+            text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if as_written else read_text(path)
+            rows = [row for _, row in read_table(path, COLUMNS, optional=["flag"], text=text, strip=not as_written)]
+            values = {
+                "cluster": [int(row["cluster"]) for row in rows],
+                "confidence": [float(row["confidence"].replace(",", ".")) for row in rows],
+                "flag": [row["flag"] for row in rows],
+            }
+            yield pd.DataFrame(values, pd.Index([files.as_text(row["image"]) for row in rows], dtype=object))
 
 
 def export_clusters(

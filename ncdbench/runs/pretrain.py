@@ -3,53 +3,77 @@
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
+import numpy as np
 import pandas as pd
 
 from ncdbench import files
+from ncdbench.compatibility import moved
 from ncdbench.console import warn
-from ncdbench.methods.base import KnownModel, Method
+from ncdbench.errors import UserError
+from ncdbench.inputs.source import Source
+from ncdbench.keywords import called_with
+from ncdbench.methods.base import KnownModel
 from ncdbench.methods.pretraining import Rotation, Supervised
 from ncdbench.models.networks import train_last_stage_only
-from ncdbench.plugins import METHODS
-from ncdbench.runs.config import PRETRAIN, Pretraining, flat_pretraining, given_values, resolve_pretraining
-from ncdbench.runs.options import RunOptions
+from ncdbench.records import PretrainRecord
+from ncdbench.runs.config import (
+    PRETRAIN,
+    Pretraining,
+    flat_pretraining,
+    given_values,
+    method_of,
+    resolve_pretraining,
+    warn_of_unused,
+)
+from ncdbench.runs.identity import Identity
+from ncdbench.runs.opening import open_source
+from ncdbench.runs.options import PretrainOptions
 from ncdbench.runs.stage import Record, once, provenance
-from ncdbench.runs.workspace import Workspace
+from ncdbench.runs.task import task_of, training_set
 from ncdbench.training.checkpoints import load_state, read_tensors, save_tensors, trained_state
 from ncdbench.training.loop import seed_everything, train
 from ncdbench.training.schedule import Schedule
 
-
-def pretrain(data: str | Path, *, method: str | None = None, **options: Any) -> Record:
-    """Pretrains as `method` would, by default UNO in NCD and the AKT method in GCD. Returns pretrain.json."""
-    run = RunOptions(**options)
-    if run.pretrain_epochs is None:  # this command has no other epochs
-        run = replace(run, pretrain_epochs=run.epochs)
-    name = METHODS.check(method or ("ours-akt" if run.setting == "gcd" else "uno"))
-    kind: type[Method] = METHODS.load(name)
-    given = given_values(run, kind)
-    for key in (field.name for field in fields(Schedule) if field.name != "epochs"):
-        if key in given and PRETRAIN + key not in given:
-            warn(f"--set {key} applies to discovery. For this command, use --set {PRETRAIN}{key}.")
-    space = Workspace(data, run, given, kind.published_setting or "gcd")
-    return pretrained_record(space, resolve_pretraining(name, kind, space.context, space.backbone.name, space.given))
+__getattr__ = moved(__name__, "ncdbench.runs.workspace", "pretrained_record", "pretrained_model")
 
 
-def pretrained_record(space: Workspace, config: Pretraining) -> Record:
+@called_with(PretrainOptions)
+def pretrain(options: PretrainOptions) -> PretrainRecord:
+    """Pretrains as `method` would, by default as `discover` does, and returns pretrain.json."""
+    if options.pretrain_epochs is None:  # this command has no other epochs
+        options = replace(options, pretrain_epochs=options.epochs)
+    name, kind = method_of(options.method or "refine")
+    given = given_values(options, kind)
+    misplaced = {each.name for each in fields(Schedule) if each.name != "epochs"} & given.keys()
+    for key in sorted(key for key in misplaced if PRETRAIN + key not in given):
+        warn(f"--set {key} applies to discovery. For this command, use --set {PRETRAIN}{key}.")
+    source, recipe = open_source(options.data, options, given, kind.published_setting or "gcd")
+    context = recipe.context(known=len(source.collection.known_classes))
+    if not context.can_pretrain:
+        raise UserError("Pretraining needs labelled images, and several views of each. `discover` runs without it.")
+    config = resolve_pretraining(name, kind, context, recipe.backbone, given)
+    warn_of_unused(options, {*flat_pretraining(config), *recipe.settings_used(), *misplaced}, "pretraining")
+    return pretraining_stage(source, Identity.of(source, recipe, options), config)
+
+
+def pretraining_stage(source: Source, identity: Identity, config: Pretraining) -> PretrainRecord:
     flat = flat_pretraining(config)
-    folder = space.folder("pretrain", flat)
+    folder = identity.folder("pretrain", flat)
 
     def work() -> Callable[[], Record]:
-        task, data = space.task(len(space.known_classes)), space.training_set
+        collection = source.collection
+        task = task_of(source, len(collection.known_classes), identity.seed)
+        needs_pile = config.rotation_epochs or collection.is_benchmark  # a benchmark's views are needed next anyway
+        data = training_set(source, None if needs_pile else np.flatnonzero(collection.labels >= 0))
         seed_everything(task.seed, 4)
-        encoder = space.backbone.new_tail()
-        model = Supervised(config.from_means, task, encoder).to(space.device)
+        encoder = source.new_tail()
+        model = Supervised(config.from_means, task, encoder).to(source.device)
         seconds = 0.0
         if config.rotation_epochs:
             schedule = Schedule(epochs=config.rotation_epochs, batch_size=64, weight_decay=5e-4, sampler="shuffle")
-            rotation = Rotation(None, task, encoder).to(space.device)
+            rotation = Rotation(None, task, encoder).to(source.device)
             _, seconds = train(rotation, data, schedule, folder / "rotation-checkpoint.safetensors", "Rotations")
             train_last_stage_only(encoder)
         history, supervised = train(model, data, config, folder / "checkpoint.safetensors", "Pretraining", PRETRAIN)
@@ -58,25 +82,25 @@ def pretrained_record(space: Workspace, config: Pretraining) -> Record:
             save_tensors(folder / "weights.safetensors", trained_state(model))
             files.write_csv(folder / "history.csv", pd.DataFrame(history))
             return {
-                "data": space.definition["name"],
-                "setting": space.setting,
+                "data": identity.data,
+                "setting": identity.setting,
                 "seed": task.seed,
-                "config": space.recipe | flat,
-                "digests": space.digests,
+                "config": identity.recipe | flat,
+                "digests": identity.digests,
                 "loss": history[-1]["loss"] if history else None,
                 "seconds": round(seconds + supervised, 2),
-                **provenance(space.device),
+                **provenance(source.device),
             }
 
         return write
 
-    return once(folder / "pretrain.json", work) | {"run": str(folder)}
+    return cast(PretrainRecord, once(folder / "pretrain.json", work, force=identity.force) | {"run": str(folder)})
 
 
-def pretrained_model(space: Workspace, config: Pretraining) -> KnownModel:
-    weights = Path(pretrained_record(space, config)["run"]) / "weights.safetensors"
-    model = KnownModel(space.backbone.new_tail(), space.width, len(space.known_classes))
+def known_model(source: Source, identity: Identity, config: Pretraining) -> KnownModel:
+    weights = Path(pretraining_stage(source, identity, config)["run"]) / "weights.safetensors"
+    model = KnownModel(source.new_tail(), source.width, len(source.collection.known_classes))
     load_state(model, read_tensors(weights)[0])
     if config.rotation_epochs:
         train_last_stage_only(model.encoder)
-    return model.to(space.device)
+    return model.to(source.device)

@@ -1,82 +1,102 @@
 """What a run writes down about itself."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ncdbench import files
+from ncdbench.compatibility import moved
+from ncdbench.data.features import FeatureRows
 from ncdbench.data.table import FileImages
+from ncdbench.inputs.collection import Collection
+from ncdbench.records import FORMAT, ClassCount, Result
+from ncdbench.runs.config import BackboneSettings, build
+from ncdbench.runs.options import Data, RunOptions
+from ncdbench.runs.recipe import FEATURES, backbone_of
+from ncdbench.runs.run import CheckedRun
 from ncdbench.runs.stage import Record, provenance
-from ncdbench.runs.workspace import Workspace
 
-if TYPE_CHECKING:
-    from ncdbench.runs.discover import Run
+__getattr__ = moved(__name__, "ncdbench.runs.workspace", "origin")
 
 
-def origin(space: Workspace) -> Record:
+def whereabouts(given_data: Data, options: RunOptions, given: Record, collection: Collection) -> Record:
     """Where the data and the weights lay, for `predict` and `inspect`. It stays out of the shareable result."""
 
     def located(name: str) -> str:
-        return str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
+        # Not resolved: a link, as in Hugging Face's cache, has the suffix and the neighbours that its target lacks.
+        return str(Path(name).expanduser().absolute()) if Path(name).expanduser().exists() else name
 
-    data = space.data
-    images, source = space.split.images, space.definition["source"]
-    if source and isinstance(images, FileImages):  # the folder or manifest itself, even when a split file led there
+    definition, images = collection.definition, collection.split.images
+    data = str(given_data) if isinstance(given_data, str | Path) else None
+    if (source := definition["source"]) and isinstance(images, FileImages):
+        # The folder or manifest itself, even when a split file led there.
         folder = images.folder.absolute()
         data = str(folder / source if (folder / source).is_file() else folder)
-    elif data != space.definition["dataset"]:
+    elif isinstance(images, FeatureRows):
+        data = images.file and str(images.file.absolute())
+    elif data and data != definition["dataset"]:
         data = located(data)
     return {
         "data": data,
-        "root": str(files.data_root(space.options.root).resolve()),
-        "backbone": located(space.backbone_source),
-        "architecture": space.machinery.architecture,
+        "root": str(files.data_root(options.root).resolve()),
+        "backbone": FEATURES if isinstance(images, FeatureRows) else located(backbone_of(options, definition)[0]),
+        "architecture": build(BackboneSettings, given).architecture,
     }
 
 
-def describe_run(run: "Run", k: Record, stages: dict[str, float]) -> Record:
-    """result.json, but for its format and metrics."""
-    space, config, definition = run.space, run.config, run.space.definition
-    lengths = {name: space.given.get(name) for name in ("epochs", "pretrain_epochs")}
+def recorded_config(run: CheckedRun) -> Record:
+    framing = {"framing": "whole"} if run.collection.training.pictures.whole and run.recipe.image_size else {}
+    return run.identity.recipe | framing | run.config.flat()
+
+
+def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Result:
+    """result.json, with its metrics still empty."""
+    recipe, config, definition, skipped = run.recipe, run.config, run.collection.definition, run.collection.skipped
+    lengths = {name: run.given.get(name) for name in ("epochs", "pretrain_epochs")}
     approximations = [
         text
         for applies, text in [
-            (space.store, f"{space.views} stored views in {space.recipe['store_bits']} bits"),
-            (space.bf16, "bfloat16"),
-            (space.preset == "quick", "the short schedules of preset quick"),
+            (recipe.store_bits, f"{recipe.views} stored views in {recipe.store_bits} bits"),
+            (recipe.precision == "bf16", "bfloat16"),
+            (recipe.precision == "int8", "a trunk in 8-bit integers"),
+            (recipe.preset == "quick", "the short schedules of preset quick"),
             (lengths["epochs"] is not None, f"{lengths['epochs']} epochs"),
-            (
-                lengths["pretrain_epochs"] is not None,
-                f"{lengths['pretrain_epochs']} epochs of pretraining",
-            ),
-            (space.skipped, f"{len(space.skipped)} unreadable images skipped"),
+            (lengths["pretrain_epochs"] is not None, f"{lengths['pretrain_epochs']} epochs of pretraining"),
+            (skipped, f"{len(skipped)} unreadable images skipped"),
         ]
         if applies
     ]
-    unchanged = definition["name"] == definition["base_name"] and not space.options.image_size
-    return {
+    unchanged = definition["name"] == definition["base_name"] and not run.options.image_size
+    result: Result = {
+        "format": FORMAT,
         "run": str(run.folder),
         "method": run.name,
         "data": definition["name"],
-        "setting": space.setting,
-        "seed": space.options.seed,
+        "setting": run.identity.setting,
+        "seed": run.options.seed,
         "variant": run.variant,
         "overrides": config.overrides,
-        "adapted": run.kind.published_setting not in (None, space.setting),
-        "recipe": space.recipe | lengths,
-        "paper_recipe": space.as_published and unchanged and not set(approximations) - {"bfloat16"},
-        "config": space.recipe | config.flat(),
+        "adapted": run.kind.published_setting not in (None, run.identity.setting),
+        "recipe": run.identity.recipe | lengths,
+        "paper_recipe": recipe.as_published and unchanged and not set(approximations) - {"bfloat16"},
+        "config": recorded_config(run),
         "k": k,
         "split": {
-            "known": len(space.known_classes),
+            "known": run.known,
             "novel": len(definition["novel_classes"]),
-            **{key: definition[key] for key in ("base_name", "labelled_fraction", "imbalance", "counts")},
+            "base_name": definition["base_name"],
+            "labelled_fraction": definition["labelled_fraction"],
+            "imbalance": definition["imbalance"],
+            "counts": definition["counts"],
         },
         "validation": definition["validation"],
-        "skipped_images": list(space.skipped),
-        "digests": space.digests,
+        "skipped_images": list(skipped),
+        "digests": run.identity.digests,
         "approximations": approximations,
         "command": run.command,
-        **provenance(space.device),
+        **provenance(run.source.device),
         "seconds": round(stages["training"] + stages["prediction"], 2),
         "stage_seconds": {name: round(value, 2) for name, value in stages.items()},
+        "metrics": {},
     }
+    if run.kind.citation:
+        result["citation"] = run.kind.citation
+    return result

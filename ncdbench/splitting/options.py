@@ -102,7 +102,9 @@ def _for_validation(split: Definition) -> Definition:
     order = np.random.RandomState(split.seed).permutation(len(classes))
     known = {classes[index] for index in order[: (len(classes) + 1) // 2]}
     fraction = split.labelled_fraction if split.novel_classes else DEFAULT_FRACTION[split.setting]
-    return _with_classes(split, "-validation", classes, known).changed(validation=True, labelled_fraction=fraction)
+    made = split.made | ({} if split.novel_classes else {"of_a_pile": True})
+    held_out = _with_classes(split, "-validation", classes, known)
+    return held_out.changed(validation=True, labelled_fraction=fraction, made=made)
 
 
 def _with_classes(split: Definition, suffix: str, classes: list[str], known: set[str]) -> Definition:

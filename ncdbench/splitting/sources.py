@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ncdbench import files
 from ncdbench.console import note, warn
+from ncdbench.data.features import SUFFIXES, is_feature_file, read_features
 from ncdbench.data.folders import LAYOUTS, read_folder, read_pile
 from ncdbench.data.manifest import read_manifest
 from ncdbench.data.registry import BENCHMARKS, Request, read_benchmark
@@ -35,8 +36,8 @@ def resolve(
         if definition.dataset:
             return _with_benchmark(definition, root, download)
         source = _find_source(definition, path, root)
-        return definition, _read_own(source, root, definition.made.get("no_labels", False))
-    table = _read_own(path, root, no_labels)
+        return definition, _read_own(source, definition.made.get("no_labels", False))
+    table = _read_own(path, no_labels)
     source_name = path.resolve().name if path.name in ("", "..") else path.name
     definition = default_split(table, source_name if path.is_dir() else path.stem, source_name, setting, chosen)
     if no_labels:
@@ -75,7 +76,7 @@ def _find_source(definition: Definition, split_file: Path, root: Path | None) ->
     nearby = [*remembered, beside / name, beside.parent / name, Path(name), data_root / name]
     given = [] if root is None else [data_root / name]
     # --root may also be the folder itself, under its old name or a new one.
-    itself = [] if root is None or Path(name).suffix.lower() in MANIFEST_SUFFIXES else [data_root]
+    itself = [] if root is None or Path(name).suffix.lower() in (*MANIFEST_SUFFIXES, *SUFFIXES) else [data_root]
     # A split file may lie inside its data. A run's copy lies in OUT/<name>/, which is named alike but is no data.
     around = [] if (beside / "result.json").exists() else [beside, beside.parent]
     same_name = [path for path in (*itself, *around) if path.resolve().name == name]
@@ -105,14 +106,14 @@ def _with_benchmark(definition: Definition, root: Path | None, download: bool) -
     return definition, table
 
 
-def _read_own(path: Path, root: Path | None, no_labels: bool) -> Table:
+def _read_own(path: Path, no_labels: bool) -> Table:
     if path.is_dir():
         return read_pile(path) if no_labels else read_folder(path)
-    if path.suffix.lower() in MANIFEST_SUFFIXES:
-        table = read_manifest(path)
+    if path.suffix.lower() in MANIFEST_SUFFIXES or is_feature_file(path):
+        table = read_features(path) if is_feature_file(path) else read_manifest(path)
         return table.without_labels() if no_labels else table
     raise UserError(
-        f"{path} is neither a split file (.json) nor a manifest (.csv). Save a spreadsheet as CSV, "
+        f"{path} is no split file (.json), manifest (.csv) or features (.npz, .npy). Save a spreadsheet as CSV, "
         f"or unpack an archive to {LAYOUTS}."
     )
 
@@ -121,6 +122,8 @@ def _say_it_is_a_benchmark(path: Path) -> None:
     meaning = "so it is a benchmark: some labels are hidden, and the run is scored on finding them again"
     if path.is_dir():
         note(f"Each folder of {path} is a class, {meaning}. If the folders are not classes, add --no-labels.")
+    elif is_feature_file(path):
+        note(f"Every row of {path} has a label, {meaning}. An empty label marks the pile.")
     else:
         warn(f"Every row of {path} has a label, {meaning}. To mark a pile, leave the label of its images empty.")
 
@@ -137,14 +140,18 @@ def default_split(table: Table, name: str, source: str, setting: str | None, def
     name = safe_name(name)
     if name.lower() in BENCHMARKS:  # its results must not pass for the benchmark's
         name += "-own"
-    known = len(table.classes) if table.has_pile else len(table.classes) // 2
+    known, rule = table.classes[: len(table.classes) // 2], "the first half by name is known"
+    if table.has_pile:
+        known, rule = table.classes, "every labelled class is known"
+    elif table.known:
+        known, rule = table.known, "the data names the known classes"
     return Definition(
         name=name,
         base_name=name,
         source=source,
         setting=setting,  # type: ignore[arg-type]
         labelled_fraction=1.0 if table.has_pile else DEFAULT_FRACTION[setting],
-        made={"classes": "every labelled class is known" if table.has_pile else "the first half by name is known"},
-        known_classes=table.classes[:known],
-        novel_classes=table.classes[known:],
+        made={"classes": rule},
+        known_classes=known,
+        novel_classes=sorted(set(table.classes) - set(known)),
     )

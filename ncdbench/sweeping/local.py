@@ -16,7 +16,7 @@ def attempt(job: Job, opener: Opener) -> Entry:
     entry = job.entry()
     try:
         run = opener.open(job)
-        entry |= {"run": str(run.folder), "setting": run.space.setting}
+        entry |= {"run": str(run.folder), "setting": run.identity.setting}
         status = "finished" if run.finished else "ran"
         return entry | {"status": status, "metrics": run.result()["metrics"]}
     except (UserError, TrainingError, OSError) as error:

@@ -19,7 +19,7 @@ from ncdbench.sweeping.catalogue import find_plan
 # Every axis with the type of its values, from the one that changes slowest to the one that changes fastest.
 AXES: dict[str, Any] = {
     "data": str | Path,
-    **{name: kind for name, kind in get_type_hints(RunOptions).items() if name != "set"},
+    **{name: kind for name, kind in get_type_hints(RunOptions).items() if name not in ("set", "force")},
     "k": int | str,
     "estimator": str,
     "method": str,

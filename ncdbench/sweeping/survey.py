@@ -10,12 +10,14 @@ from torch import nn
 
 from ncdbench.console import progress
 from ncdbench.errors import UserError
+from ncdbench.inputs.images import ImageSource
 from ncdbench.methods.base import KnownModel
 from ncdbench.models.heads import Memory
 from ncdbench.models.store import view_keys
 from ncdbench.runs.config import flat_pretraining
 from ncdbench.runs.discover import Run
 from ncdbench.runs.stage import read_record
+from ncdbench.runs.task import task_of
 from ncdbench.sweeping.job import Entry, Job, Opener
 from ncdbench.training.checkpoints import trained_state
 
@@ -32,24 +34,23 @@ class Disk:
         self.checkpoint = 0
 
     def add(self, run: Run) -> None:
-        space = run.space
-        if space.store:
-            store = space.store.folder, space.store.record.itemsize
-            for images, missing in zip((space.training, space.test), space.missing_views(), strict=True):
-                if images is space.training or run.kind.classifies_known:
+        source, collection = run.source, run.collection
+        if isinstance(source, ImageSource) and source.store:
+            store = source.store.folder, source.store.record.itemsize
+            for images, missing in zip((collection.training, collection.test), source.missing_views(), strict=True):
+                if images is collection.training or run.kind.classifies_known:
                     rows, views = missing.nonzero()
                     keys = view_keys(images.pictures.fingerprints[rows], views)
                     self.views[store] = np.union1d(self.views.get(store, keys), keys)
-        known = len(space.known_classes)
         pretrained = None
         if run.config.pretraining:
-            pretrained = KnownModel(space.backbone.new_tail(), space.width, known)
-            folder = space.folder("pretrain", flat_pretraining(run.config.pretraining))
+            pretrained = KnownModel(source.new_tail(), source.width, run.known)
+            folder = run.identity.folder("pretrain", flat_pretraining(run.config.pretraining))
             if not (folder / "pretrain.json").exists():
                 self.folders[folder] = _weight_bytes(pretrained) + RECORD_BYTES
-        task = space.task(run.count if isinstance(run.count, int) else 2 * known)
-        weights = _weight_bytes(run.kind(run.config.method, task, space.backbone.new_tail(), pretrained))
-        names = sum(len(space.split.images.names[row]) + PREDICTION_BYTES for row in space.pile_rows)
+        task = task_of(source, run.count if isinstance(run.count, int) else 2 * run.known + 2, run.options.seed)
+        weights = _weight_bytes(run.kind(run.config.method, task, source.new_tail(), pretrained))
+        names = sum(len(collection.split.images.names[row]) + PREDICTION_BYTES for row in collection.pile_rows)
         self.folders[run.folder] = weights + names + RECORD_BYTES
         if run.config.schedule.epochs:  # SGD keeps one more copy of the weights, and AdamW two
             self.checkpoint = max(self.checkpoint, weights * (3 if run.config.schedule.optimizer == "adamw" else 2))
@@ -86,7 +87,7 @@ def survey(jobs: list[Job], disk: Disk | None = None) -> list[Entry]:
             entry = job.entry()
             try:
                 run = opener.open(job)
-                entry |= {"run": str(run.folder), "setting": run.space.setting}
+                entry |= {"run": str(run.folder), "setting": run.identity.setting}
                 if run.finished:
                     entry |= {
                         "status": "finished",

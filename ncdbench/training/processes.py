@@ -62,3 +62,11 @@ def from_first(compute: Callable[[], Value]) -> Value:
     if count() > 1:
         dist.broadcast_object_list(box)
     return box[0]
+
+
+def from_all(value: Value) -> list[Value]:
+    """Every process's value, in their order."""
+    values = [value] * count()
+    if count() > 1:
+        dist.all_gather_object(values, value)
+    return values

@@ -53,7 +53,9 @@ def commands():
             found[name] = {each.name: repr(each.default) for each in listed if each.default is not each.empty}
             if name in ("discover", "pretrain", "estimate_k"):
                 usual = RunOptions()
-                found[name] |= {each.name: repr(getattr(usual, each.name)) for each in fields(usual) if each.name != "set"}
+                found[name] |= {
+                    each.name: repr(getattr(usual, each.name)) for each in fields(usual) if each.name != "set"
+                }
     return found
 
 

@@ -45,7 +45,7 @@ def test_the_seed_changes_the_training_and_never_the_split(colours, small, outco
 
 
 def test_finished_work_is_not_repeated(colours, small, capsys):
-    pretrained = ncdbench.pretrain(colours, **small)
+    pretrained = ncdbench.pretrain(colours, method="uno", **small)
     first = ncdbench.discover(colours, "uno", **small)
     ncdbench.discover(colours, "iic", **small)
     assert list(small["out"].glob("*/pretrain-*")) == [Path(pretrained["run"])]
@@ -87,9 +87,11 @@ def test_a_loss_that_is_not_finite_stops_the_run(colours, small, method):
         ({"set": {"lr": "-1"}}, "lr cannot be -1"),
         ({"set": {"small_views": 2}}, "trained whole"),
         ({"epochs": -1}, "epochs cannot be -1"),
-        ({"views": 0}, "--views takes"),
+        ({"views": -1}, "--views takes"),
+        ({"views": 0}, "several views"),
         ({"k": "some"}, "--k takes"),
-        ({"k": 3}, "at least 4"),
+        ({"k": 2}, "at least 3"),
+        ({"k": 3, "setting": "ncd"}, "at least 4"),
         ({"k": 99}, "--k 39 or less"),
         ({"k": 6, "estimator": "brent"}, "--k auto"),
     ],

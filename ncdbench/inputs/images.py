@@ -1,0 +1,93 @@
+"""Images as a run's inputs: a backbone's views of them, stored or fresh."""
+
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor, nn
+
+from ncdbench.inputs.arrays import ArrayViews
+from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.source import Source
+from ncdbench.inputs.viewing import Viewer
+from ncdbench.losses.basics import unit
+from ncdbench.models.views import Pictures, Views
+
+MOST_STORED = 20_000  # images of a user's pile with stored views: 2.6 GB in preset quick
+
+
+class ImageSource(Source):
+    def __init__(self, collection: Collection, viewer: Viewer, count: int | str) -> None:
+        """`count` is the number of fixed augmented views, or "fresh"."""
+        super().__init__(collection, viewer.device)
+        self.viewer, self.count, self.backbone, self.store = viewer, count, viewer.backbone, viewer.store
+
+    @property
+    def weights_digest(self) -> str:
+        return self.backbone.digest
+
+    @property
+    def width(self) -> int:
+        return self.viewer.width
+
+    @property
+    def has_views_at_hand(self) -> bool:
+        return self.store is not None
+
+    @property
+    def most_trained(self) -> int | None:
+        is_large = len(self.collection.labels) > MOST_STORED and not self.collection.is_benchmark
+        return MOST_STORED if is_large else None
+
+    def new_tail(self) -> nn.Module:
+        return self.backbone.new_tail()
+
+    def missing_views(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Which (image, view) of these training rows and of the test images the store lacks."""
+        assert self.store
+        training = self.store.missing(self._pictures(rows).fingerprints, int(self.count))
+        return training, self.store.missing(self.collection.test.pictures.fingerprints, 0)
+
+    def require_space(self, rows: np.ndarray | None = None) -> None:
+        if self.store:
+            training, test = self.missing_views(rows)
+            if training.any() or test.any():
+                self.store.require_space(training, besides=int(test.sum()))
+
+    def views(self, rows: np.ndarray | None = None) -> Views:
+        self.require_space(rows)
+        return self.viewer.views_of(self._pictures(rows), self.count)
+
+    def centre_views(self, rows: np.ndarray | None = None) -> Views:
+        return self.viewer.views_of(self._pictures(rows), 0, stored=not self.most_trained)
+
+    def test_views(self) -> Views:
+        return self.viewer.views_of(self.collection.test.pictures, 0)
+
+    def frozen_features(self) -> Tensor:
+        return self._frozen
+
+    @cached_property
+    def _frozen(self) -> Tensor:
+        return unit(self.viewer.centre_features(self.collection.training.pictures, small=bool(self.most_trained)))
+
+    def _pictures(self, rows: np.ndarray | None) -> Pictures:
+        return self.collection.training.pictures.some(self._or_all(rows))
+
+
+class SinglePass(ImageSource):
+    """`--views 0`: the whole backbone is frozen, so a method sees each image as one feature."""
+
+    def new_tail(self) -> nn.Module:
+        return nn.Identity()
+
+    def require_space(self, rows: np.ndarray | None = None) -> None:
+        """The store asks for itself."""
+
+    def views(self, rows: np.ndarray | None = None) -> Views:
+        return ArrayViews(self.frozen_features()[:, None].numpy(), self._or_all(rows), self.device)
+
+    centre_views = views
+
+    def test_views(self) -> Views:
+        features = self.viewer.features(self.collection.test.pictures)
+        return ArrayViews(features.numpy(), np.arange(len(features)), self.device)

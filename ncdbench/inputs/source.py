@@ -1,0 +1,63 @@
+"""What the stages of a run need of their inputs, be those images or features."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ncdbench.inputs.collection import Collection
+from ncdbench.models.views import Views
+
+
+class Source(ABC):
+    """Nothing is computed or stored until it is asked for. `rows` are some of the collection's training rows."""
+
+    def __init__(self, collection: Collection, device: torch.device) -> None:
+        self.collection, self.device = collection, device
+
+    @property
+    @abstractmethod
+    def weights_digest(self) -> str:
+        """Of the weights that a run starts from; "random" for a network that starts at random."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """Of the feature that a tail gives."""
+
+    @property
+    @abstractmethod
+    def has_views_at_hand(self) -> bool:
+        """Whether reading every fixed view of an image costs little more than reading one."""
+
+    @property
+    def most_trained(self) -> int | None:
+        """How many images to train on, if the views of all would crowd a laptop's disk."""
+        return None
+
+    def require_space(self, rows: np.ndarray | None = None) -> None:  # noqa: B027 (only a store needs any)
+        """Refuses now if the `views` of these rows would not fit on the disk."""
+
+    @abstractmethod
+    def new_tail(self) -> nn.Module:
+        """The trainable network from a view to its feature, at its starting weights."""
+
+    @abstractmethod
+    def views(self, rows: np.ndarray | None = None) -> Views:
+        """The centre view and the augmented ones."""
+
+    @abstractmethod
+    def centre_views(self, rows: np.ndarray | None = None) -> Views:
+        """The centre view alone."""
+
+    @abstractmethod
+    def test_views(self) -> Views:
+        """The centre view of the collection's test rows."""
+
+    @abstractmethod
+    def frozen_features(self) -> Tensor:
+        """The unit feature of each training row's centre view before any training, on the host."""
+
+    def _or_all(self, rows: np.ndarray | None) -> np.ndarray:
+        return np.arange(len(self.collection.labels)) if rows is None else rows

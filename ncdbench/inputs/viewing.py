@@ -1,0 +1,82 @@
+"""A backbone's views and features of any pictures, through the store where there is one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ncdbench.console import progress
+from ncdbench.errors import UserError
+from ncdbench.models.backbone import Backbone
+from ncdbench.models.store import ViewStore
+from ncdbench.models.views import BLOCK, FreshViews, Pictures, PixelViews, StoredViews, Views, open_store
+
+
+@dataclass(frozen=True)
+class Viewer:
+    backbone: Backbone
+    device: torch.device
+    store_bits: int | None  # None stores nothing
+    precision: str
+
+    @cached_property
+    def width(self) -> int:
+        return self.backbone.shapes()[1]
+
+    @cached_property
+    def store(self) -> ViewStore | None:
+        if self.store_bits is None:
+            return None
+        bf16, int8 = self.precision == "bf16", self.precision == "int8"
+        return open_store(self.backbone, bits=self.store_bits, bf16=bf16, int8=int8)
+
+    def views_of(self, pictures: Pictures, count: int | str, *, stored: bool = True) -> Views:
+        """`count` is the number of fixed augmented views, or "fresh"."""
+        bf16 = self.precision == "bf16"
+        if self.backbone.trained_whole:
+            return PixelViews(pictures, self.backbone, self.device, bf16)
+        fresh = FreshViews(pictures, self.backbone, self.device, bf16)
+        fresh.int8 = self.precision == "int8"
+        if self.store and stored:
+            return StoredViews(fresh, self.store, int(count))
+        if count != "fresh":
+            fresh.fixed = range(int(count) + 1)
+        return fresh
+
+    @torch.no_grad()
+    def features(self, pictures: Pictures, count: int = 0, *, stored: bool = True) -> Tensor:
+        """The backbone's own (image, view, width) features: the centre view, and `count` augmented ones."""
+        tail, rows = self.backbone.new_tail().to(self.device).eval(), torch.arange(len(pictures.fingerprints))
+        features = torch.empty(len(rows), 1 + count, self.width)
+        if not len(rows):
+            return features
+        views = self.views_of(pictures, count, stored=stored)
+        if count >= len(views.fixed):
+            raise UserError(f"{self.backbone.name} has no fixed augmented views. Leave out --views.")
+        with progress("Embedding", len(rows) * (1 + count)) as advance:
+            for view in range(1 + count):
+                for block, inputs in zip(rows.split(BLOCK), views.each(rows, view), strict=True):
+                    features[block, view] = tail(inputs).cpu()
+                    advance(len(block))
+        return features
+
+    @torch.no_grad()
+    def centre_features(self, pictures: Pictures, *, small: bool = False) -> Tensor:
+        """With `small`, the store keeps only the feature, which is a thirtieth of the trunk's output."""
+        if not (small and self.store):
+            return self.features(pictures)[:, 0]
+        tail, views = self.backbone.new_tail().to(self.device).eval(), self.views_of(pictures, 0, stored=False)
+
+        def compute(missing: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
+            assert isinstance(views, FreshViews)
+            return ((keys, tail(outputs)) for keys, outputs in views.for_store(missing))
+
+        kept = ViewStore(self.store.folder / "features", (self.width,), 16)
+        places = kept.fill(pictures.fingerprints, 0, compute)[:, 0]
+        features = torch.empty(len(places), self.width)
+        for start in range(0, len(places), BLOCK):
+            kept.decode(kept.read(places[start : start + BLOCK]), features[start : start + BLOCK])
+        return features

@@ -1,0 +1,49 @@
+"""The frozen trunk in 8-bit integers, through ONNX Runtime."""
+
+import io
+import logging
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from torch import Tensor, nn
+
+from ncdbench.errors import UserError
+
+
+class Int8Trunk:
+    """Weights have a scale for each output channel, and activations one for each view and layer."""
+
+    def __init__(self, trunk: nn.Module, size: int) -> None:
+        try:
+            import onnx
+            import onnxruntime
+            from onnxruntime.quantization import quantize_dynamic
+        except ImportError as error:
+            raise UserError("precision=int8 needs ONNX Runtime: pip install 'ncdbench[int8]'") from error
+        exported = io.BytesIO()
+        logging.disable(logging.WARNING)  # the quantiser advises a step that changes nothing here
+        try:
+            with warnings.catch_warnings(action="ignore"), TemporaryDirectory() as scratch:
+                torch.onnx.export(trunk.cpu(), (torch.zeros(1, 3, size, size),), exported, dynamo=False)  # type: ignore[arg-type]
+                path = Path(scratch, "trunk.onnx")
+                # Without VNNI, the sums of products of full 8-bit weights saturate.
+                narrow = not (torch.cpu._is_vnni_supported() or torch.backends.cpu.get_cpu_capability() == "DEFAULT")
+                model = onnx.load_from_string(exported.getvalue())
+                quantize_dynamic(model, path, ["MatMul", "Gemm"], per_channel=True, reduce_range=narrow)
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = torch.get_num_threads()
+                self.session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+        finally:
+            logging.disable(logging.NOTSET)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """One view at a time, so that its scales, and so its output, do not depend on the others."""
+        name = self.session.get_inputs()[0].name
+        views = pixels.contiguous().split(1)
+        return torch.cat([torch.from_numpy(self.session.run(None, {name: view.numpy()})[0]) for view in views])
+
+
+int8_trunk = lru_cache(maxsize=1)(Int8Trunk)

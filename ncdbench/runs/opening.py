@@ -1,0 +1,77 @@
+"""From what the user gave as data to a source of inputs and its recipe."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from ncdbench import files
+from ncdbench.console import warn
+from ncdbench.data.features import FeatureRows
+from ncdbench.data.memory import table_of
+from ncdbench.errors import UserError
+from ncdbench.inputs.arrays import ArraySource
+from ncdbench.inputs.collection import Collection, collect
+from ncdbench.inputs.doubts import check_content
+from ncdbench.inputs.images import ImageSource, SinglePass
+from ncdbench.inputs.source import Source
+from ncdbench.inputs.viewing import Viewer
+from ncdbench.models.backbone import load_backbone
+from ncdbench.models.vit import Trunk
+from ncdbench.runs.config import BackboneSettings, build
+from ncdbench.runs.options import Data, RunOptions
+from ncdbench.runs.recipe import Recipe, backbone_of, feature_recipe, image_recipe, shows_whole
+from ncdbench.splitting.drawn import DrawnSplit
+from ncdbench.splitting.load import load_split, split_of_table
+from ncdbench.training import hardware, processes
+
+
+def open_source(
+    data: Data, options: RunOptions, given: Mapping[str, Any], default_setting: str
+) -> tuple[Source, Recipe]:
+    """`given` are the checked --set values."""
+    device = hardware.choose_device(options.device)
+    processes.join(device)
+    split = split_of(data, options, default_setting)
+    whole = shows_whole(options, split.definition["dataset"])
+    collection = collect(split, whole=whole, skip_unreadable=options.skip_unreadable)
+    if split.definition["dataset"] is None:
+        check_content(collection)
+    return source_of(collection, options, given, device)
+
+
+def split_of(data: Data, options: RunOptions, default_setting: str) -> DrawnSplit:
+    names = "setting", "known", "labelled_fraction", "imbalance", "validate", "no_labels"
+    varied = {name: getattr(options, name) for name in names} | {"default_setting": default_setting}
+    root = files.data_root(options.root) if options.root else None  # a given one may be the images' folder
+    if isinstance(data, str | Path):
+        return load_split(str(data), root=root, download=options.download, **varied)
+    name = "table" if isinstance(data, pd.DataFrame) else "features"
+    return split_of_table(table_of(data, root), name, **varied)
+
+
+def source_of(
+    collection: Collection, options: RunOptions, given: Mapping[str, Any], device: torch.device
+) -> tuple[Source, Recipe]:
+    definition, rows = collection.definition, collection.split.images
+    if isinstance(rows, FeatureRows):
+        recipe = feature_recipe(options, definition["setting"], rows.features.shape[1])
+        return ArraySource(collection, device, rows.features), recipe
+    settings = build(BackboneSettings, given)
+    name, size = backbone_of(options, definition)
+    backbone = load_backbone(
+        name,
+        image_size=size,
+        architecture=settings.architecture,
+        dataset=definition["dataset"],
+        blocks=settings.trained_blocks,
+    )
+    recipe = image_recipe(options, settings, definition, backbone, "bf16" if hardware.has_bf16(device) else "fp32")
+    if options.views not in (None, recipe.views):
+        warn(f"{backbone.name} has no frozen trunk whose outputs could be stored, so its views are fresh.")
+    if recipe.precision == "int8" and (device.type != "cpu" or not isinstance(backbone.trunk, Trunk)):
+        raise UserError("precision=int8 is for a vision transformer on the CPU. Leave it out, or add --device cpu.")
+    kind = SinglePass if recipe.views == 0 else ImageSource
+    return kind(collection, Viewer(backbone, device, recipe.store_bits, recipe.precision), recipe.views), recipe
