@@ -80,12 +80,13 @@ class SharedViews(FreshViews):
 
 
 def run(data: str, methods: list[str], ways: list[str], seeds: int, **options: Any) -> None:
-    common = {"preset": "quick", "validate": True} | options
+    common: dict[str, Any] = {"preset": "quick", "validate": True} | options
     for seed in range(seeds):
         with tempfile.TemporaryDirectory() as cache, patch("ncdbench.inputs.viewing.FreshViews", SharedViews):
             os.environ["NCDBENCH_CACHE"], SharedViews.seed = cache, seed
             for method, way in product(methods, ways):
-                discover(data, method, setting=SETTINGS[method], seed=seed, variant=way, **common | WAYS[way])
+                chosen: dict[str, Any] = common | WAYS[way]
+                discover(data, method, setting=SETTINGS[method], seed=seed, variant=way, **chosen)
 
 
 def differences(runs: Path) -> pd.DataFrame:

@@ -6,9 +6,24 @@ Every command is a function of this package, imported on first use so that the c
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ncdbench.errors import TrainingError, UserError
+
+if TYPE_CHECKING:
+    from ncdbench.clustering.estimator import RefineClustering as RefineClustering
+    from ncdbench.listing import list_names as list_names
+    from ncdbench.reporting.report import report as report
+    from ncdbench.reviewing.server import review as review
+    from ncdbench.runs.discover import discover as discover
+    from ncdbench.runs.embed import embed as embed
+    from ncdbench.runs.estimate import estimate_k as estimate_k
+    from ncdbench.runs.examine import inspect as inspect
+    from ncdbench.runs.predict import predict as predict
+    from ncdbench.runs.pretrain import pretrain as pretrain
+    from ncdbench.runs.suggest import suggest as suggest
+    from ncdbench.splitting.make import make_splits as make_splits
+    from ncdbench.sweeping.sweep import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -23,6 +38,9 @@ _MODULES = {
     "estimate_k": "runs.estimate",
     "predict": "runs.predict",
     "inspect": "runs.examine",
+    "suggest": "runs.suggest",
+    "review": "reviewing.server",
+    "RefineClustering": "clustering.estimator",
     "sweep": "sweeping.sweep",
     "report": "reporting.report",
     "list_names": "listing",

@@ -98,3 +98,7 @@ def csv_text(table: "pd.DataFrame") -> str:
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     write_text(path, csv_text(table))
+
+
+def is_writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)

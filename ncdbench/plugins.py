@@ -65,7 +65,7 @@ METHODS = Registry(
             (
                 "refine",
                 "refine:Refine",
-                "NCD and GCD: whitening, neighbours, a Ward tree and k-means; the default",
+                "NCD and GCD: a Ward tree and k-means, before and after a short training; the default",
             ),
             ("ours-class", "ours_class:OursClass", "NCD: UNO with class and instance relations"),
             ("ours-akt", "ours_akt:OursAkt", "GCD: adaptive knowledge transfer from a frozen teacher"),
@@ -95,6 +95,10 @@ ESTIMATORS = Registry(
     "estimator",
     "ncdbench.estimators",
     {
+        "blend": (
+            "ncdbench.clustering.blend:blend",
+            "Weighs the pile's own structure against the labelled pairs; for many labels, few or none",
+        ),
         "merge": (
             "ncdbench.clustering.merge:merge",
             "Cuts a Ward tree where the known classes own one cluster each",

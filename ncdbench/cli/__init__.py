@@ -17,6 +17,8 @@ from ncdbench.cli import (
     predict,
     pretrain,
     report,
+    review,
+    suggest,
     sweep,
 )
 from ncdbench.errors import TrainingError, UserError
@@ -29,6 +31,8 @@ app.command("embed")(embed.embed)
 app.command("estimate-k")(estimate_k.estimate_k)
 app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)
+app.command("suggest")(suggest.suggest)
+app.command("review")(review.review)
 app.command("sweep")(sweep.sweep)
 app.command("report")(report.report)
 app.command("list")(list_names.list_names)

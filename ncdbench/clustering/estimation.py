@@ -14,6 +14,7 @@ class Problem:
     min_k: int
     max_k: int
     seed: int
+    sampled: bool = False  # the rows are a sample, in which the share of labels is not the pile's
 
     @property
     def known(self) -> int:

@@ -15,13 +15,11 @@ from ncdbench.clustering.estimation import Estimate, Problem
 from ncdbench.clustering.kmeans import cluster_means, nearest
 from ncdbench.clustering.neighbours import nearest_neighbours, smoothed
 from ncdbench.clustering.ward import Tree, ward
-from ncdbench.clustering.whitening import whitening
+from ncdbench.clustering.whitening import label_free_space
 from ncdbench.console import progress
-from ncdbench.losses.basics import unit
 
 ROUNDS = 4  # the first only shows the class sizes; the estimate averages the others
 MOST_POINTS = 25_000
-MOST_CHANNELS = 128
 
 
 def merge(problem: Problem) -> Estimate:
@@ -30,7 +28,7 @@ def merge(problem: Problem) -> Estimate:
     rows = order[:MOST_POINTS]
     if problem.labels[rows].max() < 0:  # a few labels in a large pile, and the draw missed them all
         rows[0] = order[problem.labels[order] >= 0][0]
-    labels, points = problem.labels[rows], _label_free_space(problem.averaged[rows])
+    labels, points = problem.labels[rows], label_free_space(problem.averaged[rows])
     counts = np.arange(problem.min_k, problem.max_k + 1)
     kept = torch.ones_like(labels, dtype=torch.bool)
     curves: list[np.ndarray] = []
@@ -65,14 +63,6 @@ def merge(problem: Problem) -> Estimate:
         low=min(count_at(mean, problem.known - doubt), *each),
         high=max(count_at(mean, problem.known + doubt), *each),
     )
-
-
-def _label_free_space(features: Tensor) -> Tensor:
-    """Whitened by the differences between neighbours, which mostly share a class, and cut to the main axes."""
-    neighbours = nearest_neighbours(features, features, 4)[1][:, 1:]
-    transform = whitening((features[:, None] - features[neighbours]).flatten(0, 1), 0.5)
-    points = (features - features.mean(0)) @ transform
-    return unit(points @ torch.linalg.eigh(points.T @ points)[1][:, -MOST_CHANNELS:])
 
 
 def labelled_share(points: Tensor, labels: Tensor) -> float:

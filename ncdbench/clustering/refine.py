@@ -8,9 +8,12 @@ from torch import Tensor
 
 from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd, semi_supervised_kmeans
 from ncdbench.clustering.neighbours import smoothed
+from ncdbench.clustering.spreading import spread, votes
 from ncdbench.clustering.ward import ward_centres
-from ncdbench.clustering.whitening import whitening, within_class_differences
+from ncdbench.clustering.whitening import neighbour_differences, whitening, within_class_differences
 from ncdbench.losses.basics import TAU, unit
+
+MANY = 2**17  # rows that are placed at once
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,15 @@ class Steps:
     centres_from: Literal["ward", "kmeans"] = "ward"
     tree_points: int = 30_000
     rounds: int = 2
+    size_power: float = 1.0
 
     @classmethod
     def of(cls, config: object) -> Self:
         """From the fields of the same names in a method's config."""
         return cls(**{each.name: getattr(config, each.name) for each in fields(cls) if hasattr(config, each.name)})
+
+
+BEST = Steps(size_power=0.5)  # chosen on held-out known classes; the fields' own defaults are as first released
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Model:
     points: Tensor  # the whitened training rows, which lend their neighbourhood to new ones
     centres: Tensor
     steps: Steps
+    members: Tensor | None = None  # each point's class, where none is novel and so the labels were spread
 
     def whitened(self, features: Tensor) -> Tensor:
         return unit((features - self.mean) @ self.transform)
@@ -44,13 +52,29 @@ class Model:
     def scores(self, features: Tensor) -> Tensor:
         """Logits, rows by clusters."""
         own = self.whitened(features)
-        shared = smoothed(own, self.points, self.steps.neighbours, self.steps.neighbour_temperature)
-        return _scores(own, shared, self.centres)
+        return self._scores(own, self._smoothed(own))
 
-    def predict(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, features: Tensor, first_open: int = 0) -> tuple[Tensor, Tensor]:
         """Each row's cluster and confidence."""
-        best = [self.scores(block).softmax(1).max(1) for block in features.split(BLOCK)]
-        return torch.cat([part.indices for part in best]), torch.cat([part.values for part in best])
+        parts = (self.whitened(part) for part in features.split(MANY))
+        clusters, confidence = zip(*(self.best(own, self._smoothed(own), first_open) for own in parts), strict=True)
+        return torch.cat(clusters), torch.cat(confidence)
+
+    def best(self, own: Tensor, smooth: Tensor, first_open: int) -> tuple[Tensor, Tensor]:
+        """As `predict`, from whitened rows and their smoothed form."""
+        blocks = zip(own.split(BLOCK), smooth.split(BLOCK), strict=True)
+        best = [self._scores(*block)[:, first_open:].softmax(1).max(1) for block in blocks]
+        return torch.cat([part.indices for part in best]) + first_open, torch.cat([part.values for part in best])
+
+    def _smoothed(self, own: Tensor) -> Tensor:
+        return smoothed(own, self.points, self.steps.neighbours, self.steps.neighbour_temperature, exact=False)
+
+    def _scores(self, own: Tensor, smooth: Tensor) -> Tensor:
+        """A row's own feature has half the say, so that one which only its neighbours place is doubted."""
+        cosines = unit(own + smooth) @ unit(self.centres).T
+        if self.members is not None and len(own):
+            cosines += votes(own, self.points, self.members, len(self.centres))
+        return cosines / TAU
 
 
 @dataclass(frozen=True)
@@ -58,41 +82,32 @@ class Refined:
     model: Model
     clusters: Tensor  # of every row; the known classes keep their numbers, and a labelled row its label
     confidence: Tensor  # 1 for a labelled row
-    smooth: Tensor  # every row, whitened and averaged with its neighbours: where the clusters were found
 
 
 def refine(
-    features: Tensor, labels: Tensor, classes: int, steps: Steps | None = None, *, first_open: int = 0, seed: int = 0
+    features: Tensor, labels: Tensor, classes: int, steps: Steps = BEST, *, first_open: int = 0, seed: int = 0
 ) -> Refined:
     """Sorts unit `features` into `classes` clusters. A label is -1 or a known class, counted from 0 without gaps.
 
     Unlabelled rows join clusters from `first_open` on: 0 in GCD, the number of known classes in NCD.
     """
-    steps = steps or Steps()
-    mean, clusters = features.mean(0), labels
+    mean, clusters, free = features.mean(0), labels, labels < 0
     for turn in range(steps.rounds):
-        transform = whitening(within_class_differences(features, clusters), steps.shrinkage)
+        is_sorted = bool(clusters.max() >= 0)
+        differences = within_class_differences(features, clusters) if is_sorted else neighbour_differences(features)
+        transform = whitening(differences, steps.shrinkage)
         points = unit((features - mean) @ transform)
         smooth = smoothed(points, points, steps.neighbours, steps.neighbour_temperature)
-        if turn:
+        if turn or not free.any():
             centres = cluster_means(smooth, clusters, classes)
         elif steps.centres_from == "ward":
-            centres = ward_centres(smooth, labels, classes, first_open, steps.tree_points)
+            centres = ward_centres(smooth, labels, classes, first_open, steps.tree_points, steps.size_power)
         else:
             centres = semi_supervised_kmeans(smooth, labels, classes, first_open=first_open, seed=seed).centres
         clustering = lloyd(smooth, labels, centres, first_open)
         centres, clusters = clustering.centres, clustering.assignment
-    free = labels < 0
-    best = [
-        _scores(points[rows], smooth[rows], centres)[:, first_open:].softmax(1).max(1)
-        for rows in free.nonzero()[:, 0].split(BLOCK)
-    ]
+    members = spread(points, labels, clusters) if classes == int(labels.max()) + 1 else None
+    model = Model(mean, transform, points, centres, steps, members)
     clusters, confidence = labels.clone(), torch.ones_like(points[:, 0])
-    clusters[free] = torch.cat([part.indices for part in best]) + first_open
-    confidence[free] = torch.cat([part.values for part in best])
-    return Refined(Model(mean, transform, points, centres, steps), clusters, confidence, smooth)
-
-
-def _scores(own: Tensor, smooth: Tensor, centres: Tensor) -> Tensor:
-    """A row's own feature has half the say, so that one which only its neighbours place is doubted."""
-    return unit(own + smooth) @ unit(centres).T / TAU
+    clusters[free], confidence[free] = model.best(points[free], smooth[free], first_open)
+    return Refined(model, clusters, confidence)

@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from ncdbench.clustering.kmeans import cluster_means
+from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 
 BLOCK_ENTRIES = 2**21
 
@@ -33,15 +33,18 @@ class Tree:
         return torch.from_numpy(connected_components(links, directed=False)[1]).long()
 
 
-def ward(points: Tensor, sizes: Tensor | None = None, apart: int = 0) -> Tree:
-    """`sizes` says how many images each point stands for. The first `apart` points never merge with each other."""
+def ward(points: Tensor, sizes: Tensor | None = None, apart: int = 0, size_power: float = 1.0) -> Tree:
+    """`sizes` says how many images each point stands for. The first `apart` points never merge with each other.
+
+    Ward's own `size_power`, 1, would rather join two rare classes than the halves of a common one. Less is kinder.
+    """
     centres = points.cpu().clone()
     sizes = torch.ones(len(points)) if sizes is None else sizes.cpu().float().clone()
     alive = stale = torch.arange(len(points))
     partner, cost = alive.clone(), torch.zeros(len(points))
     merges = [(alive[:0], alive[:0], cost[:0])]
     while len(alive) > max(1, apart):
-        cost[stale], partner[stale] = _cheapest(centres, sizes, stale, alive, apart)
+        cost[stale], partner[stale] = _cheapest(centres, sizes**size_power, stale, alive, apart)
         kept = alive[(partner[partner[alive]] == alive) & (alive < partner[alive])]
         absorbed, paid = partner[kept], cost[kept]
         if not len(kept):  # ties, or rounding, can leave no pair mutual
@@ -71,7 +74,9 @@ def _cheapest(centres: Tensor, sizes: Tensor, asking: Tensor, alive: Tensor, apa
     return torch.cat([part.values for part in found]).clamp(min=0), alive[torch.cat([part.indices for part in found])]
 
 
-def ward_centres(points: Tensor, labels: Tensor, clusters: int, first_open: int, most_points: int) -> Tensor:
+def ward_centres(
+    points: Tensor, labels: Tensor, clusters: int, first_open: int, most_points: int, size_power: float = 1.0
+) -> Tensor:
     """Centres from a tree in which each labelled class starts as one cluster and never joins another.
 
     Unlike k-means++, this needs no luck to find a small class. Classes before `first_open` take no free points.
@@ -81,8 +86,8 @@ def ward_centres(points: Tensor, labels: Tensor, clusters: int, first_open: int,
     means, free = cluster_means(points[shown], labels[shown], known), points[~shown]
     stride = max(1, min(-(-len(free) // most_points), len(free) // clusters))
     free = free[::stride]
-    sizes = torch.cat([labels[shown].bincount()[first_open:] / stride, torch.ones_like(free[:, 0])])
+    sizes = torch.cat([cluster_sizes(labels[shown], known)[first_open:] / stride, torch.ones_like(free[:, 0])])
     leaves = torch.cat([means[first_open:], free])
-    joined = ward(leaves, sizes, apart=known - first_open).cut(clusters - first_open).to(points.device)
+    joined = ward(leaves, sizes, known - first_open, size_power).cut(clusters - first_open).to(points.device)
     sums = cluster_means(leaves * sizes[:, None], joined, clusters - first_open)
     return torch.cat([means[:first_open], sums / cluster_means(sizes[:, None], joined, len(sums))])

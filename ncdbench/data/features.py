@@ -102,7 +102,7 @@ def _checked(values: Any, title: str) -> np.ndarray:
     if features.shape[-1] > MOST_WIDTH:
         raise UserError(f"{title}: the features are {features.shape[-1]} wide. Reduce them to {MOST_WIDTH} or less.")
     with np.errstate(over="ignore"):
-        features = np.require(features, np.float32, "CW").reshape(len(features), -1, features.shape[-1])
+        features = np.require(features, np.float32, ["C", "W"]).reshape(len(features), -1, features.shape[-1])
         lengths = np.einsum("ivw,ivw->i", features, features)
     if len(bad := np.flatnonzero(~np.isfinite(lengths))):
         raise UserError(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import binomtest
 
 from ncdbench.evaluation import protocols
 from ncdbench.evaluation.matching import matched_confusion
@@ -46,6 +47,12 @@ class Scorer:
             else:
                 metrics |= {f"{side}/{name}": value for name, value in scores.items()}
         return metrics | ({"task-aware/acc-mean-of-heads": float(np.mean(heads))} if heads else {})
+
+    def interval(self, metrics: dict[str, float]) -> dict[str, Any]:
+        """Wilson's 95% interval of the main accuracy, for the luck of which images were held out."""
+        metric, images = "gcd/all" if "gcd/all" in metrics else "task-aware/acc", len(self.pile_places)
+        low, high = binomtest(round(metrics[metric] * images), images).proportion_ci(method="wilson")
+        return {"metric": metric, "images": images, "low": float(low), "high": float(high)}
 
     def for_figures(self, pile: np.ndarray) -> dict[str, Any]:
         """The truth as `inspect` shows it, once a run is over."""

@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ncdbench.clustering.sampling import MOST_ROWS
 from ncdbench.inputs.collection import Collection
 from ncdbench.inputs.source import Source
 from ncdbench.losses.basics import unit
@@ -72,6 +74,10 @@ class ArraySource(Source):
     def has_views_at_hand(self) -> bool:
         return True
 
+    @property
+    def most_trained(self) -> int | None:
+        return MOST_ROWS if len(self.collection.labels) > 2 * MOST_ROWS else None
+
     def new_tail(self) -> nn.Module:
         return copy.deepcopy(self._tail)
 
@@ -85,5 +91,9 @@ class ArraySource(Source):
         return ArrayViews(self.features[:, :1], self.collection.test.rows, self.device)
 
     def frozen_features(self) -> Tensor:
+        return self._frozen
+
+    @cached_property
+    def _frozen(self) -> Tensor:
         centres = torch.from_numpy(self.features[self.collection.training.rows, 0])
         return nn.functional.normalize(centres, out=centres)

@@ -1,12 +1,15 @@
 """What the stages of a run need of their inputs, be those images or features."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ncdbench.clustering.sampling import spread_sample
 from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.flags import flags_of
 from ncdbench.models.views import Views
 
 
@@ -33,7 +36,7 @@ class Source(ABC):
 
     @property
     def most_trained(self) -> int | None:
-        """How many images to train on, if the views of all would crowd a laptop's disk."""
+        """How many images to work on, if all would crowd a laptop's disk or memory."""
         return None
 
     def require_space(self, rows: np.ndarray | None = None) -> None:  # noqa: B027 (only a store needs any)
@@ -58,6 +61,22 @@ class Source(ABC):
     @abstractmethod
     def frozen_features(self) -> Tensor:
         """The unit feature of each training row's centre view before any training, on the host."""
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """Of each training row: empty, blank, outlier or duplicate."""
+        return flags_of(self.collection, None if self.weights_digest == "random" else self.frozen_features())
+
+    @cached_property
+    def working_rows(self) -> np.ndarray:
+        """The rows that classes are found on: without a user's flagged photos, and at most `most_trained`."""
+        labels = self.collection.labels
+        aside = torch.zeros(len(labels), dtype=torch.bool)
+        if not self.collection.is_benchmark:
+            aside = torch.from_numpy(self.flags != "") & (labels < 0)
+        if self.most_trained:
+            return spread_sample(self.frozen_features(), labels, self.most_trained, aside=aside).numpy()
+        return self._or_all(None) if aside.sum() == (labels < 0).sum() else np.flatnonzero(~aside.numpy())
 
     def _or_all(self, rows: np.ndarray | None) -> np.ndarray:
         return np.arange(len(self.collection.labels)) if rows is None else rows

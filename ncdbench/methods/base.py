@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from torch import Tensor, nn
 
 from ncdbench.records import Citation
-from ncdbench.training.data import Task
+from ncdbench.training.data import Task, TrainingSet
 from ncdbench.training.method import KnownModel, Teacher, Trainable
 
 __all__ = ["Context", "KnownModel", "Method", "Teacher"]
@@ -57,6 +57,7 @@ class Method(Trainable, Generic[ConfigT]):
     citation: ClassVar[Citation | None] = None  # a plugin's paper, for tables
     averages_views: ClassVar[bool] = False  # whether it predicts from all fixed views, not the centre alone
     needs_labels: ClassVar[bool] = True  # whether it refuses a pile with no known class
+    needs_novel: ClassVar[bool] = True  # whether it cannot run with the known classes alone
 
     def __init__(self, config: ConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         """`encoder` is the backbone's tail. `pretrained` is given when `pretrains` asks for it."""
@@ -82,6 +83,19 @@ class Method(Trainable, Generic[ConfigT]):
     def trains_with(cls, config: ConfigT) -> bool:
         """For a method whose config can switch its training off."""
         return cls.trains()
+
+    @classmethod
+    def screens(cls, config: ConfigT) -> bool:
+        """Whether it works without a user's flagged photos, and on a sample of a huge pile. It then needs `place`."""
+        return False
+
+    def features(self, data: TrainingSet, encoder: nn.Module | None = None) -> Tensor:
+        """Each image's unit feature, as `place` takes it. `encoder` stands in for the method's own."""
+        return data.unit_features(self.encoder if encoder is None else encoder)[0]
+
+    def place(self, features: Tensor, first_open: int = 0) -> tuple[Tensor, Tensor]:
+        """Cluster and confidence from `features`, for a method that `screens` or `averages_views`."""
+        raise NotImplementedError
 
     def pile_predictions(self) -> tuple[Tensor, Tensor] | None:
         """Cluster and confidence of the unlabelled images, if `finish` assigned them together."""

@@ -16,6 +16,7 @@ class KMeans(NearestCentre["KMeans.Config"]):
         starts: Size = 10
 
     published_setting = None
+    needs_labels = needs_novel = False
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:
@@ -30,5 +31,7 @@ class KMeans(NearestCentre["KMeans.Config"]):
         ).centres
         if task.setting == "ncd":
             self.centres = torch.cat([cluster_means(features[shown], labels[shown], task.known), found])
+        elif not task.known:
+            self.centres = found
         else:  # the labels only name the clusters
             self.centres = found[known_first(nearest(features[shown], found)[1], labels[shown], task.classes)]

@@ -36,6 +36,8 @@ def first_clustering(features: Tensor, labels: Tensor, task: Task, starts: int =
 class OneHead(Method[HeadConfigT]):
     """The base of methods that predict with one prototype for each class."""
 
+    needs_novel = False
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return head_start(context)

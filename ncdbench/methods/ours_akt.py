@@ -1,6 +1,7 @@
 """The AKT paper's method: adaptive knowledge transfer from a frozen model of the known classes."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, Any, Literal
 
 import torch
@@ -80,7 +81,9 @@ class OursAkt(OneHead["OursAkt.Config"]):
         teacher = batch.encode(self.teacher, large_only=True)
         target = self.adapter(teacher)
         if self.adapts:
-            terms["adapter"] = sum(config.terms(self.adapter_head(target), target, batch, self.task).values())
+            terms["adapter"] = reduce(
+                torch.add, config.terms(self.adapter_head(target), target, batch, self.task).values()
+            )
 
         rows = batch.unlabelled
         if config.transfer == "mse":

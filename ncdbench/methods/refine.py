@@ -1,4 +1,4 @@
-"""Refine: whitening, neighbours, a constrained Ward tree and k-means, on the pretrained features."""
+"""Refine: whitening, neighbours, a constrained Ward tree and k-means, before and after a short training."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -7,16 +7,20 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ncdbench.clustering.refine import Model, Steps, refine
+from ncdbench.clustering.kmeans import cluster_means
+from ncdbench.clustering.refine import BEST, Model, Refined, Steps, refine
+from ncdbench.compatibility import added
 from ncdbench.losses.basics import unit
-from ncdbench.methods.base import KnownModel, Method
-from ncdbench.training.data import Task, TrainingSet
-from ncdbench.training.schedule import Count, Positive, Size
+from ncdbench.methods.base import Context, KnownModel, Method
+from ncdbench.methods.simgcd import SimGcd
+from ncdbench.models.heads import Prototypes, projector
+from ncdbench.training.data import Batch, Task, TrainingSet
+from ncdbench.training.schedule import Count, Positive, Share, Size
 
-SAVED = ("mean", "transform", "points", "centres")
+LOSS = SimGcd.Config(hidden=512, teacher_curve="linear", teacher_warmup=0.15, unsupervised_on="all")
 
 
-class Refine(Method):
+class Refine(Method["Refine.Config"]):
     @dataclass(frozen=True)
     class Config:
         pretrained: bool = True
@@ -27,35 +31,78 @@ class Refine(Method):
         centres_from: Literal["ward", "kmeans"] = "ward"
         tree_points: Size = 30_000
         rounds: Size = 2
+        size_power: Share = added(1.0)
+        trained: bool = added(False)  # the last block trains on the pile, from a first clustering
+        screened: bool = added(False)
 
     published_setting = None
+    averages_views = True
+    needs_labels = needs_novel = decays_vectors = False
     mean: Tensor
     transform: Tensor
     points: Tensor
     centres: Tensor
 
     @classmethod
-    def pretrains(cls, config: Any, setting: str) -> bool:
+    def defaults(cls, context: Context) -> dict[str, Any]:
+        trained = context.quick and not (context.single_view or context.trained_whole)
+        schedule = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.03, "floor": 0.001, "warmup_epochs": 0}
+        schedule |= {"epochs": 12, "batch_size": 128, "sampler": "shuffle"}
+        return schedule | {"size_power": BEST.size_power, "trained": trained, "screened": True}
+
+    @classmethod
+    def pretrains(cls, config: Config, setting: str) -> bool:
         return config.pretrained
 
-    def __init__(self, config: Any, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
+    @classmethod
+    def trains_with(cls, config: Config) -> bool:
+        return config.trained
+
+    @classmethod
+    def screens(cls, config: Config) -> bool:
+        return config.screened
+
+    def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        for name in SAVED:
-            self.register_buffer(name, torch.empty(0))
+        self._saved = ["mean", "transform", "points", "centres", *(() if task.novel else ("members",))]
+        for name in self._saved:
+            self.register_buffer(name, torch.empty(0, dtype=torch.long if name == "members" else None))
+        if config.trained:
+            self.head, self.projector = Prototypes(task.width, task.classes), projector(task.width, LOSS.hidden)
+
+    def start(self, data: TrainingSet) -> None:
+        if self.config.trained:
+            features = self.features(data)
+            clusters = self._refined(features, data.labels.to(features.device)).clusters
+            self.head.set(cluster_means(features, clusters, self.task.classes))
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        features = batch.encode(self.encoder, large_only=True)
+        contrastive = LOSS.contrastive_terms(self.projector(features), batch)
+        return contrastive | LOSS.terms(self.head(features), features, batch, self.task)
 
     def finish(self, data: TrainingSet) -> None:
-        features = data.averaged_features(self.encoder, self.config.averaged_views)
+        features = self.features(data)
         self.fit(features, data.labels.to(features.device))
 
     def fit(self, features: Tensor, labels: Tensor) -> None:
-        task, steps = self.task, Steps.of(self.config)
-        found = refine(features, labels, task.classes, steps, first_open=task.first_open, seed=task.seed)
-        for name in SAVED:
+        found = self._refined(features, labels)
+        for name in self._saved:
             setattr(self, name, getattr(found.model, name))
         self._pile = found.clusters[labels < 0], found.confidence[labels < 0]
 
+    def _refined(self, features: Tensor, labels: Tensor) -> Refined:
+        task = self.task
+        return refine(features, labels, task.classes, Steps.of(self.config), first_open=task.first_open, seed=task.seed)
+
     def _model(self) -> Model:
-        return Model(self.mean, self.transform, self.points, self.centres, Steps.of(self.config))
+        return Model(steps=Steps.of(self.config), **{name: getattr(self, name) for name in self._saved})
+
+    def features(self, data: TrainingSet, encoder: nn.Module | None = None) -> Tensor:
+        return data.averaged_features(self.encoder if encoder is None else encoder, self.config.averaged_views)
+
+    def place(self, features: Tensor, first_open: int = 0) -> tuple[Tensor, Tensor]:
+        return self._model().predict(features, first_open)
 
     def pile_predictions(self) -> tuple[Tensor, Tensor]:
         return self._pile

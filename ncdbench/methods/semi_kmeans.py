@@ -15,6 +15,8 @@ class SemiKMeans(NearestCentre["SemiKMeans.Config"]):
     class Config:
         starts: Size = 100
 
+    needs_novel = False
+
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return {"starts": 10} if context.quick else {}

@@ -69,11 +69,12 @@ class Result(Stage):
     metrics: dict[str, float]
     citation: NotRequired[Citation | None]  # a plugin's; those of the built-in methods are in `citations`
     sees_class_names: NotRequired[bool]  # the method was told the novel classes' names
-    names: NotRequired[list[str]]  # of the clusters, where they keep those of an earlier run
+    names: NotRequired[list[str]]  # of the clusters, on a user's data
     sampled: NotRequired[int]  # images that it trained on, of a pile too large to store
     sizes: NotRequired[list[int]]  # unlabelled images in each cluster
     flags: NotRequired[dict[str, int]]  # images with each flag of predictions.csv
     calibrated: NotRequired[bool]  # whether `confidence` was calibrated on labelled images
+    calibration: NotRequired[list[list[float]]]  # raw confidences, and what they become
     interval: NotRequired[dict[str, Any]]  # of a validation score
 
 

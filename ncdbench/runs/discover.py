@@ -8,19 +8,29 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 import torch
 
 from ncdbench import files
 from ncdbench.console import note
+from ncdbench.curation.export import check_export
+from ncdbench.curation.lasting import lasting_names
+from ncdbench.errors import UserError
 from ncdbench.evaluation.scoring import Scorer
 from ncdbench.keywords import called_with
 from ncdbench.methods.base import Method
 from ncdbench.records import ClassCount, Result
 from ncdbench.runs import predictions
+from ncdbench.runs.collected import write_collection
 from ncdbench.runs.estimate import Search, estimating_stage
+from ncdbench.runs.findings import flag_counts, report_doubts
+from ncdbench.runs.first_answer import write_first_answer
+from ncdbench.runs.kept import earlier_names, keep_features
 from ncdbench.runs.options import DiscoverOptions
+from ncdbench.runs.outcome import Outcome, outcome_of
 from ncdbench.runs.pretrain import known_model
+from ncdbench.runs.recipe import FEATURES
 from ncdbench.runs.record import describe_run, recorded_config, whereabouts
 from ncdbench.runs.run import CheckedRun
 from ncdbench.runs.stage import once
@@ -38,15 +48,19 @@ def discover(options: DiscoverOptions) -> Result:
 
     `data` may also be features or a DataFrame, and `method` a subclass of `Method`. `k` counts all classes.
     """
-    if options.export is not None:
-        predictions.earlier_export(Path(options.export))  # refuse now, not after the training
+    export = None if options.export is None else Path(options.export).expanduser()
+    export_as = options.export_as.lower()
+    if export:
+        check_export(export, export_as)  # refuse now, not after the training
+    elif export_as != "links":
+        raise UserError("--export-as says what --export writes. Add --export DIR.")
     run = Run(options.data, options.method, options, k=options.k, estimator=options.estimator, variant=options.variant)
+    if export and run.recipe.backbone == FEATURES:
+        raise UserError("This data is features, so it has no pictures to export. Use predictions.csv.")
     result = run.result()
-    if options.export is not None and processes.is_first():
-        images, rows = run.collection.split.images, run.collection.pile_rows
-        names = predictions.cluster_names(run.collection.known_classes, result["k"]["classes"])
-        clusters = predictions.read_predictions(run.folder, images, rows, len(names))["cluster"]
-        predictions.export_clusters(Path(options.export), images, rows, clusters.to_numpy(), names)
+    if processes.is_first() and (export or not run.collection.is_benchmark):
+        names = result.get("names") or predictions.cluster_names(run.collection.known_classes, result["k"]["classes"])
+        write_collection(run.folder, run.collection, names, export, export_as)
     return result
 
 
@@ -73,7 +87,8 @@ class Run(CheckedRun):
     def _k(self) -> ClassCount:
         if isinstance(self.count, Search):
             found = estimating_stage(self.source, self.identity, self.count)
-            note(f"Estimated {found['classes']} classes, {found['novel']} of them novel")
+            spread = f" (range {found['low']} to {found['high']})" if found["low"] else ""
+            note(f"Estimated {found['classes']} classes{spread}, {found['novel'] or 'none'} of them novel")
             classes, low, high = found["classes"], found["low"], found["high"]
             return ClassCount(source="estimated", classes=classes, estimator=found["estimator"], low=low, high=high)
         is_true = self.collection.is_benchmark and self.count == self.known + len(
@@ -93,8 +108,14 @@ class Run(CheckedRun):
         source, folder, seed = self.source, self.folder, self.options.seed
         self._seconds = dict.fromkeys(("views", "estimate", "pretraining", "training", "prediction"), 0.0)
         self._announce()
+        rows = np.arange(len(self.collection.labels))
         with self._timed("views"):
-            data = training_set(source)
+            if self.kind.screens(self.config.method):
+                given = self.count if isinstance(self.count, int) else None
+                write_first_answer(folder, source, given)
+                is_enough = (self.collection.labels[source.working_rows] < 0).sum() >= (given or 0) - self.known
+                rows = source.working_rows if is_enough else rows
+            data = training_set(source, rows)
         with self._timed("estimate"):
             k = self._k()
         config = self.config = self.config_for(k["classes"])
@@ -114,24 +135,48 @@ class Run(CheckedRun):
         def write() -> Result:
             save_tensors(folder / "weights.safetensors", trained_state(method))
             files.write_csv(folder / "history.csv", pd.DataFrame(history or {"epoch": []}))
-            metrics = self._predict(method, data)
-            return describe_run(self, k, self._seconds) | {"metrics": metrics}
+            return self._conclude(method, data, rows, k)
 
         return write
 
-    def _predict(self, method: Method, data: TrainingSet) -> dict[str, float]:
-        collection = self.collection
+    def _conclude(self, method: Method, data: TrainingSet, rows: np.ndarray, k: ClassCount) -> Result:
+        collection, folder, pile = self.collection, self.folder, self.collection.labels.numpy() < 0
         with self._timed("views"):
             test_views = self.source.test_views() if len(collection.test.rows) and method.classifies_known else None
         with self._timed("prediction"):
-            pile = predict_rows(method, data.views, data.unlabelled, method.task.first_open, sides=True)
-            clusters, confidence = pile.clusters, pile.confidence
-            if together := method.pile_predictions():
-                clusters, confidence = (part.cpu().numpy() for part in together)
-            names = predictions.cluster_names(collection.known_classes, method.task.classes)
-            table = predictions.predictions_table(
-                collection.split.images, collection.pile_rows, clusters, confidence, names
-            )
-            files.write_csv(self.folder / "predictions.csv", table)
-            test = test_views and predict_rows(method, test_views, torch.arange(len(collection.test.rows))).clusters
-        return Scorer.of(collection).metrics(clusters, test, pile.sides)
+            outcome = outcome_of(method, self.source, data, rows)
+            clusters, confidence, flags = outcome.clusters[pile], outcome.confidence[pile], outcome.flags[pile]
+            test_rows = torch.arange(len(collection.test.rows))
+            test = predict_rows(method, test_views, test_rows).clusters if test_views else None
+        names, images = self._names(outcome, k["classes"]), collection.split.images
+        table = predictions.predictions_table(images, collection.pile_rows, clusters, confidence, names, flags)
+        files.write_csv(folder / "predictions.csv", table)
+        if outcome.features is not None:
+            keep_features(folder, collection, outcome, names)
+            report_doubts(folder, collection, outcome, rows)
+
+        result, scorer = describe_run(self, k, self._seconds), Scorer.of(collection)
+        result["metrics"] = scorer.metrics(clusters, test, outcome.sides)
+        result["sizes"] = np.bincount(clusters, minlength=k["classes"]).tolist()
+        result["flags"], result["calibrated"] = flag_counts(collection, outcome), outcome.knots is not None
+        if outcome.knots is not None:
+            result["calibration"] = outcome.knots.round(8).tolist()
+        if not collection.is_benchmark:
+            result["names"] = names
+        if result["validation"]:
+            result["interval"] = scorer.interval(result["metrics"])
+        if self.source.most_trained and len(rows) < len(pile):
+            result["sampled"] = len(rows)
+            result["approximations"].append(f"classes found on a sample of {len(rows):,} images")
+        return result
+
+    def _names(self, outcome: Outcome, classes: int) -> list[str]:
+        """On a user's data a cluster keeps the name that its photos had in the last run."""
+        collection = self.collection
+        if not collection.is_benchmark:
+            before = earlier_names(self.folder.parent, collection.training.pictures.fingerprints, collection.names)
+            if (before != "").any():
+                names, changes = lasting_names(collection.known_classes, classes, outcome.clusters, before)
+                note("\n".join(changes))
+                return names
+        return predictions.cluster_names(collection.known_classes, classes)

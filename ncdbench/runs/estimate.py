@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from torch import Tensor
 
 from ncdbench import files
+from ncdbench.clustering.blend import most_classes
 from ncdbench.clustering.estimation import Estimate, Problem
 from ncdbench.compatibility import moved
 from ncdbench.console import warn
@@ -76,8 +78,13 @@ def search_of(
     known, pile = len(source.collection.known_classes), len(source.collection.pile_rows)
     if min_k is not None and min_k < known:
         raise UserError(f"--min-k counts all classes, and {known} are known already. Give at least {known}.")
-    low = max(known + 1, min_k or 0)
-    high = min(max(MOST_CLASSES, 2 * low) if max_k is None else max_k, known + max(1, pile - 1))
+    estimator = estimator or ("brent" if recipe.preset == "paper" and known and pile else "blend")
+    if estimator in ("brent", "merge") and not (known and pile):
+        raise UserError(f"{estimator} needs labelled and unlabelled images. Use --estimator blend.")
+    may_be_none = known and (estimator == "blend" or min_k == known) and recipe.setting == "gcd"
+    low = max(known if may_be_none else known + 1, min_k or 0)
+    usual = most_classes(pile) if estimator == "blend" else MOST_CLASSES
+    high = min(max(usual, 2 * low) if max_k is None else max_k, known + min(pile, max(1, pile - 1)))
     if low > high:
         raise UserError(
             f"No count lies between {low} and {high}, with {known} known classes and {pile} unlabelled images. "
@@ -89,12 +96,12 @@ def search_of(
         if not context.can_pretrain:
             raise UserError("These features would have to be pretrained, which needs labels and several views.")
         pretraining = resolve_pretraining("", Method, context, recipe.backbone, given)
-    return Search(estimator or ("brent" if recipe.preset == "paper" else "merge"), low, high, pretraining)
+    return Search(estimator, low, high, pretraining)
 
 
-def _features(source: Source, identity: Identity, search: Search) -> tuple[Tensor, Tensor]:
+def _features(source: Source, identity: Identity, search: Search, rows: np.ndarray | None) -> tuple[Tensor, Tensor]:
     """Of the centre views, and averaged over the stored views."""
-    data = training_set(source)
+    data = training_set(source, rows, centres_only=not source.has_views_at_hand)
     tail = known_model(source, identity, search.pretraining).encoder if search.pretraining else source.new_tail()
     views = data.views.fixed[: MOST_VIEWS if source.has_views_at_hand else 1]
     each = (unit(data.features(tail.to(source.device), view=view)) for view in views)
@@ -106,13 +113,15 @@ def estimating_stage(source: Source, identity: Identity, search: Search) -> Esti
     folder = identity.folder("estimate", search.identity())
 
     def work() -> Callable[[], Record]:
-        centre, averaged = _features(source, identity, search)
+        rows = source.working_rows if search.estimator == "blend" else None
+        centre, averaged = _features(source, identity, search, rows)
+        labels = source.collection.labels[slice(None) if rows is None else rows]
+        most = max(search.min_k, min(search.max_k, int(labels.max()) + 1 + int((labels < 0).sum())))
+        is_sample = rows is not None and bool(source.most_trained)
 
         def write() -> Record:
             began = time.monotonic()
-            problem = Problem(
-                centre, averaged, source.collection.labels, identity.setting, search.min_k, search.max_k, identity.seed
-            )
+            problem = Problem(centre, averaged, labels, identity.setting, search.min_k, most, identity.seed, is_sample)
             estimate: Estimate = ESTIMATORS.load(search.estimator)(problem)
             seconds = time.monotonic() - began
             _save_curve(folder, estimate)
@@ -138,12 +147,12 @@ def estimating_stage(source: Source, identity: Identity, search: Search) -> Esti
 
     record = cast(EstimateRecord, once(folder / "estimate.json", work, force=identity.force) | {"run": str(folder)})
     # A bounded search stops within one step of its bound.
-    if record["classes"] >= search.max_k - 1:
+    if record["novel"] and record["classes"] >= search.max_k - 1:
         warn(
             f"The estimate sits on the upper bound, {search.max_k}: there may be more classes. "
             "Raise --max-k of `estimate-k`, or give `discover` the count with --k."
         )
-    elif record["classes"] <= search.min_k + 1:
+    elif search.estimator != "blend" and record["classes"] <= search.min_k + 1:
         warn(f"The estimate sits on the lower bound, {search.min_k}: there may be fewer classes, or no novel one.")
     return record
 

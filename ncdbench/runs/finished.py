@@ -1,6 +1,7 @@
 """A finished run, opened again."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -44,6 +45,7 @@ class FinishedRun(RunFiles):
     backbone: Backbone | None  # None for a run on features
     backbone_source: str
     method: Method
+    new_tail: Callable[[], nn.Module] = nn.Identity  # gives the tail as it was before any training
 
 
 def read_run(run: str | Path) -> RunFiles:
@@ -75,7 +77,9 @@ def open_run(run: str | Path, device: torch.device, backbone_file: str | Path | 
     pretrained = KnownModel(new_tail(), task.width, task.known) if "pretrain_epochs" in config else None
     method = kind(build(kind.Config, config), task, new_tail(), pretrained)
     load_state(method, read_tensors(stored.folder / "weights.safetensors")[0])
-    return FinishedRun(stored.folder, result, stored.origin, stored.split, backbone, source, method.to(device).eval())
+    return FinishedRun(
+        stored.folder, result, stored.origin, stored.split, backbone, source, method.to(device).eval(), new_tail
+    )
 
 
 def _backbone(run: RunFiles, file: str | Path | None) -> tuple[Backbone, str]:

@@ -21,6 +21,7 @@ from ncdbench.inputs.viewing import Viewer
 from ncdbench.models.backbone import load_backbone
 from ncdbench.models.vit import Trunk
 from ncdbench.runs.config import BackboneSettings, build
+from ncdbench.runs.labelling import with_labels_file
 from ncdbench.runs.options import Data, RunOptions
 from ncdbench.runs.recipe import Recipe, backbone_of, feature_recipe, image_recipe, shows_whole
 from ncdbench.splitting.drawn import DrawnSplit
@@ -35,6 +36,8 @@ def open_source(
     device = hardware.choose_device(options.device)
     processes.join(device)
     split = split_of(data, options, default_setting)
+    if not isinstance(data, str | Path) or not _is_a_runs_split(Path(data)) or options.labels:
+        split = with_labels_file(split, options)
     whole = shows_whole(options, split.definition["dataset"])
     collection = collect(split, whole=whole, skip_unreadable=options.skip_unreadable)
     if split.definition["dataset"] is None:
@@ -42,9 +45,14 @@ def open_source(
     return source_of(collection, options, given, device)
 
 
+def _is_a_runs_split(path: Path) -> bool:
+    """That file has the labels of its run, and repeats it."""
+    return path.name == "split.json" and path.with_name("config.json").exists()
+
+
 def split_of(data: Data, options: RunOptions, default_setting: str) -> DrawnSplit:
     names = "setting", "known", "labelled_fraction", "imbalance", "validate", "no_labels"
-    varied = {name: getattr(options, name) for name in names} | {"default_setting": default_setting}
+    varied: dict[str, Any] = {name: getattr(options, name) for name in names} | {"default_setting": default_setting}
     root = files.data_root(options.root) if options.root else None  # a given one may be the images' folder
     if isinstance(data, str | Path):
         return load_split(str(data), root=root, download=options.download, **varied)

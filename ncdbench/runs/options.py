@@ -35,6 +35,7 @@ class RunOptions:
     labelled_fraction: float | None = option(None, "The share of known-class images with a label.")
     imbalance: float | None = option(None, "Give the pile a long tail with this largest-to-smallest ratio.")
     validate: bool = option(False, "Let half the known classes play novel, for tuning.")
+    labels: str | Path | None = option(None, "A CSV of image,label. [default: ncdbench-labels.csv in the data]", "FILE")
     no_labels: bool = option(False, "Take every image as unlabelled, whatever its folder.")
     preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick")
     backbone: str | Path | None = option(None, "See `list backbones`; or any timm model or weights file.", "NAME|FILE")
@@ -99,7 +100,8 @@ class DiscoverOptions(OnData):
     _: KW_ONLY
     k: int | str | None = option(None, "All classes, known and novel. [default: the true count, else auto]", "N|auto")
     estimator: str | None = option(None, ESTIMATOR_HELP)
-    export: str | Path | None = option(None, "Link the images into one folder for each cluster.", "DIR")
+    export: str | Path | None = option(None, "Write the collection out, with a folder for each name.", "DIR")
+    export_as: str = option("links", "What --export writes.", "links|copies|fiftyone|label-studio")
     variant: str | None = option(None, "The label of this run's row in tables. [default: its --set values]")
 
 
@@ -112,7 +114,7 @@ class PretrainOptions(OnData):
 class EstimateOptions(OnData):
     estimator: str | None = option(None, ESTIMATOR_HELP)
     features: str | None = option(None, "[default: the backbone's, if it has weights]", "backbone|pretrained")
-    min_k: int | None = option(None, "The fewest classes in all. [default: the known ones and one more]")
+    min_k: int | None = option(None, "The fewest classes in all. [default: the known ones]")
     max_k: int | None = option(None, "The most classes in all. [default: 1000]")
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from ncdbench import files
+from ncdbench.clustering.familiarity import unfamiliar
 from ncdbench.data.features import FeatureRows, is_feature_file, read_features
 from ncdbench.data.folders import gather_images
 from ncdbench.data.images import Images
@@ -20,9 +21,11 @@ from ncdbench.inputs.images import MOST_STORED
 from ncdbench.inputs.viewing import Viewer
 from ncdbench.models.views import Views
 from ncdbench.runs.finished import FinishedRun, open_run
+from ncdbench.runs.kept import FEATURES_FILE, read_kept
 from ncdbench.runs.options import Data
 from ncdbench.runs.predictions import HEADERS, predictions_table
 from ncdbench.training import hardware
+from ncdbench.training.data import TrainingSet
 from ncdbench.training.inference import predict_rows
 
 
@@ -44,11 +47,31 @@ def predict(
     if not len(usable.rows):
         raise UserError("None of the images can be read.")
     views = _views(finished, found, usable, chosen)
-    predicted = predict_rows(finished.method, views, torch.arange(len(usable.rows)))
-    table = predictions_table(found, usable.rows, predicted.clusters, predicted.confidence, finished.cluster_names)
+    clusters, confidence, is_unfamiliar = _judged(finished, TrainingSet(torch.full((len(usable.rows),), -1), views))
+    if knots := finished.result.get("calibration"):
+        confidence = np.interp(confidence, knots[0], knots[1])
+    flags = np.select([usable.blank, is_unfamiliar], ["blank", "unfamiliar"], "")
+    table = predictions_table(found, usable.rows, clusters, confidence, finished.cluster_names, flags)
     if target:
         files.write_csv(target, table)
     return table
+
+
+@torch.no_grad()
+def _judged(run: FinishedRun, data: TrainingSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cluster, confidence, and whether the image is unlike all that the run has seen."""
+    method = run.method
+    if method.averages_views:
+        clusters, confidence = (part.cpu().numpy() for part in method.place(method.features(data)))
+    else:
+        predicted = predict_rows(method, data.views, data.unlabelled)
+        clusters, confidence = predicted.clusters, predicted.confidence
+    if not (run.folder / FEATURES_FILE).exists() or run.result["digests"]["weights"] == "random":
+        return clusters, confidence, np.zeros(len(clusters), bool)
+    kept = read_kept(run.folder / FEATURES_FILE, "frozen", "groups", "flags")
+    seen, groups = (torch.from_numpy(kept[key][kept["flags"] == ""]) for key in ("frozen", "groups"))
+    queries = method.features(data, run.new_tail().to(data.views.device)).cpu()
+    return clusters, confidence, unfamiliar(seen.float(), groups.long(), queries).numpy()
 
 
 def _gathered(given: Any) -> Images:
@@ -76,9 +99,10 @@ def _views(run: FinishedRun, found: Images, usable: Readable, device: torch.devi
     precision = config["precision"]
     if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and device.type != "cpu"):
         precision = "fp32"
-    count = config["views"] if run.method.averages_views and not run.result.get("sampled") else 0
+    is_averaged = run.method.averages_views and config["views"] != "fresh" and not run.result.get("sampled")
+    count = config["views"] if is_averaged else 0
     # Through the store, a training photo gets exactly the views that `discover` had.
-    bits = config["store_bits"] if run.method.averages_views and len(usable.rows) <= MOST_STORED else None
+    bits = config["store_bits"] if is_averaged and len(usable.rows) <= MOST_STORED else None
     viewer = Viewer(run.backbone, device, bits, precision)
     if config["views"] == 0:
         return ArrayViews(viewer.features(usable.pictures).numpy(), np.arange(len(usable.rows)), device)

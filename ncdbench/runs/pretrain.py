@@ -66,7 +66,8 @@ def pretraining_stage(source: Source, identity: Identity, config: Pretraining) -
         collection = source.collection
         task = task_of(source, len(collection.known_classes), identity.seed)
         needs_pile = config.rotation_epochs or collection.is_benchmark  # a benchmark's views are needed next anyway
-        data = training_set(source, None if needs_pile else np.flatnonzero(collection.labels >= 0))
+        rows = source.working_rows if source.most_trained else np.arange(len(collection.labels))
+        data = training_set(source, rows if needs_pile else rows[collection.labels.numpy()[rows] >= 0])
         seed_everything(task.seed, 4)
         encoder = source.new_tail()
         model = Supervised(config.from_means, task, encoder).to(source.device)

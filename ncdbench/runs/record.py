@@ -31,13 +31,14 @@ def whereabouts(given_data: Data, options: RunOptions, given: Record, collection
         folder = images.folder.absolute()
         data = str(folder / source if (folder / source).is_file() else folder)
     elif isinstance(images, FeatureRows):
-        data = images.file and str(images.file.absolute())
+        data = str(images.file.absolute()) if images.file else None
     elif data and data != definition["dataset"]:
         data = located(data)
     return {
         "data": data,
         "root": str(files.data_root(options.root).resolve()),
         "backbone": FEATURES if isinstance(images, FeatureRows) else located(backbone_of(options, definition)[0]),
+        "labels": options.labels and located(str(options.labels)),
         "architecture": build(BackboneSettings, given).architecture,
     }
 

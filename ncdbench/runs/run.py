@@ -44,7 +44,7 @@ class CheckedRun:
         self.known = len(self.collection.known_classes)
         self.count = self._class_count(k, estimator)
         # While the count is unknown a guess stands in for it, and `config` is resolved again once it is estimated.
-        self.config = self.config_for(2 * self.known if isinstance(self.count, Search) else self.count)
+        self.config = self.config_for(max(2, 2 * self.known) if isinstance(self.count, Search) else self.count)
         self._check_method()
         self.variant = variant or variant_name(self.name, self.config.overrides, self.kind.variants)
         self.folder = self.identity.folder(self.name, self._decisive())
@@ -74,11 +74,12 @@ class CheckedRun:
         # The validation of a user's pile stands for a run that has to estimate its count.
         novel = 0 if definition["made"].get("of_a_pile") else len(definition["novel_classes"])
         if k == "auto" or (k is None and (estimator or not novel)):
-            return search_of(self.source, self.recipe, self.given, estimator)
+            fewest = known + 1 if self.kind.needs_novel and pile else None
+            return search_of(self.source, self.recipe, self.given, estimator, min_k=fewest)
         if estimator:
             raise UserError("--estimator finds the number of classes, so it needs --k auto, not a number.")
         classes = known + novel if k is None else int(k)
-        least = max(1, known if self.identity.setting == "gcd" else known + 1)
+        least = max(1, known if self.identity.setting == "gcd" and not self.kind.needs_novel else known + 1)
         if classes < least:
             raise UserError(f"--k counts all classes, and {known} are known already. Give at least {least}, or auto.")
         if classes - known > pile:
@@ -91,6 +92,8 @@ class CheckedRun:
     def _check_method(self) -> None:
         if not self.known and self.kind.needs_labels:
             raise UserError(f"{self.name} needs labelled images, and there are none. Use --method refine or kmeans.")
+        if not len(self.collection.pile_rows) and not self.kind.screens(self.config.method):
+            raise UserError(f"Every image has a label, so {self.name} has nothing to find. Use --method refine.")
         if self.trains and self.recipe.views == 0:
             fix = "Give features of shape (images, views, width), as `embed --views 4` writes"
             raise UserError(
@@ -105,7 +108,8 @@ class CheckedRun:
 
     def _decisive(self) -> list[Any]:
         """What decides the outcome, besides the `identity` that all stages share."""
-        parts = [self.config.identity(), self.count.identity() if isinstance(self.count, Search) else self.count]
+        count = self.count.identity() if isinstance(self.count, Search) else self.count
+        parts: list[Any] = [self.config.identity(), count]
         # Tables group runs by the lengths that were asked for, even those of a stage that the method lacks.
         lacks = {"epochs": not self.trains, "pretrain_epochs": not self.config.pretraining}
         parts += [(name, value) for name, value in sorted(self.given.items()) if lacks.get(name)]

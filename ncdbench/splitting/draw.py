@@ -25,7 +25,7 @@ def draw(definition: Definition, table: Table) -> DrawnSplit:
     in_pile = (classes >= 0 if definition.novel_classes else classes == NO_LABEL) & ~table.is_test
     in_pile[known_rows if definition.setting == "ncd" else labelled] = False
     unlabelled = np.flatnonzero(in_pile)
-    if not len(unlabelled):
+    if not len(unlabelled) and definition.novel_classes:
         raise UserError(f"The split {definition.name} leaves no unlabelled image. Give it novel classes.")
     if definition.imbalance:
         unlabelled = unlabelled[_long_tail(classes[unlabelled], definition.imbalance, definition.seed)]

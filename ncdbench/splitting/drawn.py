@@ -25,3 +25,4 @@ class DrawnSplit:
     unlabelled: np.ndarray
     test: np.ndarray
     truth: Truth | None  # None for a user's own pile
+    unchecked: frozenset[int] = frozenset()  # rows that got their label with a cluster, unseen

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -41,8 +42,7 @@ def sampled_rows(labels: Tensor, schedule: Schedule) -> Tensor:
 def epoch_batches(labels: Tensor, schedule: Schedule, generator: torch.Generator) -> Tensor:
     """(step, image) rows. An incomplete last batch is dropped, unless it is the only one."""
     rows = sampled_rows(labels, schedule)
-    if schedule.sampler == "balanced":
-        labelled = labels >= 0
+    if schedule.sampler == "balanced" and (labelled := labels >= 0).any():
         weights = torch.where(labelled, 1.0, labelled.sum() / (~labelled).sum())
         rows = torch.multinomial(weights, len(rows), replacement=True, generator=generator)
     else:
@@ -76,7 +76,7 @@ class Trainer:
         self.model: nn.Module = method
         if processes.count() > 1:
             if self.device.type == "cuda":
-                method.encoder = nn.SyncBatchNorm.convert_sync_batchnorm(method.encoder)
+                method.encoder = convert_sync_batchnorm(method.encoder)  # torch's own drops timm's fused activations
             # The argument that replaces this one is missing from older versions of torch.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
             self.model = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
