@@ -14,7 +14,7 @@ def added(before: Value) -> Value:
     At that value the field stays out of a run's hash, so finished runs are still found, and a result that lacks the
     field opens with it. A method that wants another value by default says so in `defaults`.
     """
-    return field(default=before, metadata={"added": True})
+    return field(default=before, kw_only=True, metadata={"added": True})
 
 
 def as_before(config: Any) -> set[str]:

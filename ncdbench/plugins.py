@@ -87,6 +87,13 @@ METHODS = Registry(
             ("orca", "orca:Orca", "GCD: pairs of neighbours and an uncertainty margin"),
             ("opencon", "opencon:OpenCon", "GCD: contrastive learning with moving prototypes"),
             ("dccl", "dccl:Dccl", "GCD: contrastive learning with concepts from Infomap"),
+            ("promptcal", "promptcal:PromptCal", "GCD: prompt tokens, and contrast along a diffused graph"),
+            ("protogcd", "protogcd:ProtoGcd", "GCD: SimGCD with targets that turn hard"),
+            ("cms", "cms:Cms", "GCD: contrastive mean shift, then a Ward tree"),
+            ("hyp-simgcd", "hyp_simgcd:HypSimGcd", "GCD: SimGCD in hyperbolic space"),
+            ("debgcd", "debgcd:DebGcd", "GCD: SimGCD with a debiased second head"),
+            ("selex", "selex:Selex", "GCD: a hierarchy of clusters as supervision, in its corrected form"),
+            ("sncd", "sncd:Sncd", "NCD: UNO guided by class names; it sees the novel names, so it is not ranked"),
         ]
     },
 )

@@ -13,7 +13,11 @@ from tests.released import snapshot
 RELEASED = json.loads((Path(__file__).parent / "released" / "interface-1.json").read_text())
 
 # Runs whose defaults have been corrected since, and which therefore get a new folder.
-CORRECTED = {}
+GREEDY = ["ours-akt", "rs+", "ncl", "semi-kmeans", "gcd", "simgcd", "orca", "opencon", "dccl"]
+CORRECTED = {f"{method} quick": {"greedy_start": False} for method in GREEDY}
+for preset in ("paper", "quick"):
+    CORRECTED[f"refine {preset}"] = {"size_power": 1, "trained": False, "screened": False}
+    CORRECTED[f"ours-class {preset}"] = {"instance_over_tau": True}
 
 
 def accepts(thing, released):
@@ -72,5 +76,6 @@ def test_a_run_keeps_its_folder_unless_it_was_corrected(run):
     now = snapshot.run_of(*run.split())
     assert (now.folder.name == released["folder"]) == (run not in CORRECTED)
     if run in CORRECTED:  # its old values still lead to the old folder
-        again = snapshot.run_of(*run.split(), set=json.loads(released["config"]) | CORRECTED[run])
+        values = {key: value for key, value in json.loads(released["config"]).items() if "epochs" not in key}
+        again = snapshot.run_of(*run.split(), set=values | CORRECTED[run])
         assert again.folder.name == released["folder"]

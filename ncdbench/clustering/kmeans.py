@@ -93,9 +93,11 @@ def semi_supervised_kmeans(
 def kmeans(points: Tensor, clusters: int, *, starts: int = 10, seed: int = 0) -> Clustering:
     """Plain k-means, with the greedy start of scikit-learn's, which the papers use."""
     no_labels = torch.full((len(points),), -1, device=points.device)
-    return semi_supervised_kmeans(
-        points, no_labels, clusters, starts=starts, seed=seed, trials=2 + int(math.log(clusters))
-    )
+    return semi_supervised_kmeans(points, no_labels, clusters, starts=starts, seed=seed, trials=greedy_trials(clusters))
+
+
+def greedy_trials(clusters: int) -> int:
+    return 2 + int(math.log(clusters))
 
 
 def known_first(assignment: Tensor, labels: Tensor, clusters: int) -> Tensor:

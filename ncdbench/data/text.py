@@ -35,7 +35,12 @@ def read_text(path: Path) -> str:
     if not readings:
         raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     # The library ranks by how much a reading looks like prose, which a short label such as 猫 does not.
-    return str(min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset))
+    return str(min(readings, key=_unlikeliness))
+
+
+def _unlikeliness(reading: charset_normalizer.CharsetMatch) -> tuple[bool, ...]:
+    encodings = reading.could_be_from_charset
+    return "\0" in str(reading), "utf_8" not in encodings, not reading.bom, "cp1252" not in encodings
 
 
 def clean_label(text: str) -> str:

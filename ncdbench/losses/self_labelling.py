@@ -21,3 +21,11 @@ def mean_entropy(logits: Tensor, tau: float = TAU) -> Tensor:
         return logits.new_zeros(())
     usage = (logits / tau).softmax(-1).flatten(0, -2).mean(0)
     return math.log(len(usage)) + torch.sum(usage * usage.clamp(min=1e-30).log())
+
+
+def usage_divergence(logits: Tensor, shares: Tensor, tau: float = TAU) -> Tensor:
+    """KL from the mean prediction to `shares`, which are scaled to sum to 1. Equal ones give `mean_entropy`."""
+    if not logits.numel():
+        return logits.new_zeros(())
+    usage = (logits / tau).softmax(-1).flatten(0, -2).mean(0)
+    return torch.sum(usage * (usage.clamp(min=1e-30) * shares.sum() / shares).log())

@@ -58,6 +58,8 @@ class Method(Trainable, Generic[ConfigT]):
     averages_views: ClassVar[bool] = False  # whether it predicts from all fixed views, not the centre alone
     needs_labels: ClassVar[bool] = True  # whether it refuses a pile with no known class
     needs_novel: ClassVar[bool] = True  # whether it cannot run with the known classes alone
+    sees_class_names: ClassVar[bool] = False  # whether `read_names` is called, which takes it out of every ranking
+    paper_blocks: ClassVar[Mapping[str, int]] = {}  # by data set, where its paper trains more than the last block
 
     def __init__(self, config: ConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         """`encoder` is the backbone's tail. `pretrained` is given when `pretrains` asks for it."""
@@ -88,6 +90,14 @@ class Method(Trainable, Generic[ConfigT]):
     def screens(cls, config: ConfigT) -> bool:
         """Whether it works without a user's flagged photos, and on a sample of a huge pile. It then needs `place`."""
         return False
+
+    @classmethod
+    def departures(cls, config: ConfigT, blocks: int) -> list[str]:
+        """How a run with this many trained blocks differs from the method's paper. Tables mark it as adapted."""
+        return []
+
+    def read_names(self, known: list[str], novel: list[str]) -> None:
+        """The classes' names, the novel ones in alphabetical order, before any training."""
 
     def features(self, data: TrainingSet, encoder: nn.Module | None = None) -> Tensor:
         """Each image's unit feature, as `place` takes it. `encoder` stands in for the method's own."""

@@ -1,18 +1,28 @@
 """DCCL: GCD's losses with contrast between concepts that Infomap finds anew each epoch (Pu et al. 2023)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-from infomap import Infomap
 from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import cluster_means
 from ncdbench.clustering.neighbours import nearest_neighbours
+from ncdbench.errors import UserError
 from ncdbench.losses.basics import supervised_ce, unit
 from ncdbench.methods.base import KnownModel
 from ncdbench.methods.gcd import Gcd
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Size, Weight
+
+
+def _infomap() -> Any:
+    """Under the GPL, so it is installed only on request."""
+    try:
+        from infomap import Infomap
+    except ImportError as error:
+        raise UserError("dccl needs Infomap, which is under the GPL: pip install 'ncdbench[dccl]'") from error
+    return Infomap
 
 
 def find_concepts(
@@ -28,7 +38,7 @@ def find_concepts(
     concepts = torch.full_like(labels, -1)
     if not linked.any():
         return concepts
-    network = Infomap(two_level=True, directed=True, silent=True, seed=seed + 1)
+    network = _infomap()(two_level=True, directed=True, silent=True, seed=seed + 1)
     network.add_links(list(zip(rows[linked].tolist(), others[linked].tolist(), weights[linked].tolist(), strict=True)))
     modules = network.run().modules()
     concepts[list(modules)] = torch.tensor(list(modules.values()))

@@ -12,6 +12,8 @@ from ncdbench.models.heads import projector
 from ncdbench.training.data import Batch, Task
 from ncdbench.training.schedule import Positive, Share, Size
 
+GENERIC = ("cifar10", "cifar100-80", "cifar100-50", "imagenet100")  # many papers set them apart from fine-grained data
+
 
 @dataclass(frozen=True)
 class ContrastiveLoss:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ncdbench.losses.basics import unit
 from ncdbench.losses.neighbourhood import hard_negatives, labelled_contrast, neighbour_contrast
 from ncdbench.methods.base import Context, KnownModel
-from ncdbench.methods.one_head import HeadStart
+from ncdbench.methods.one_head import HeadStart, Started
 from ncdbench.methods.two_heads import TwoHeads
 from ncdbench.models.heads import Memory
 from ncdbench.training.data import Batch, Task
@@ -18,7 +18,7 @@ from ncdbench.training.schedule import Count, Positive, Share, Size, Weight
 
 class Ncl(TwoHeads["Ncl.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Started):
         same_cosine: Share = 0.95
         consistency_weight: Weight = 50.0
         ramp_share: Share = 0.75

@@ -1,15 +1,22 @@
 """The head with one prototype for each class, and how it starts."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
 from torch import Tensor, nn
 
-from ncdbench.clustering.kmeans import Clustering, semi_supervised_kmeans
+from ncdbench.clustering.kmeans import Clustering, greedy_trials, semi_supervised_kmeans
+from ncdbench.compatibility import added
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.models.heads import Prototypes
 from ncdbench.training.data import Task, TrainingSet
 
 HeadStart = Literal["random", "kmeans"]
+
+
+@dataclass(frozen=True)
+class Started:
+    greedy_start: bool = added(False)  # k-means++ keeps the best of several draws, as in the `kmeans` method
 
 
 class HeadConfig(Protocol):
@@ -24,13 +31,21 @@ HeadConfigT = TypeVar("HeadConfigT", bound=HeadConfig)
 
 def head_start(context: Context) -> dict[str, Any]:
     """The papers start at random, which a short schedule does not recover from."""
-    return {"head_start": "kmeans" if context.quick else "random"}
+    return {"head_start": "kmeans" if context.quick else "random", "greedy_start": context.quick}
 
 
-def first_clustering(features: Tensor, labels: Tensor, task: Task, starts: int = 10) -> Clustering:
+def first_clustering(
+    features: Tensor, labels: Tensor, task: Task, starts: int = 10, greedy: bool = False
+) -> Clustering:
+    trials = greedy_trials(task.classes) if greedy else 1
     return semi_supervised_kmeans(
-        features, labels, task.classes, first_open=task.first_open, starts=starts, seed=task.seed
+        features, labels, task.classes, first_open=task.first_open, starts=starts, seed=task.seed, trials=trials
     )
+
+
+def first_centres(method: Method[Any], data: TrainingSet) -> Tensor:
+    greedy = isinstance(method.config, Started) and method.config.greedy_start
+    return first_clustering(*data.unit_features(method.encoder), method.task, greedy=greedy).centres
 
 
 class OneHead(Method[HeadConfigT]):
@@ -52,7 +67,7 @@ class OneHead(Method[HeadConfigT]):
 
     def start(self, data: TrainingSet) -> None:
         if self.config.head_start == "kmeans" and self.head_outputs() == self.task.classes:
-            self.head.set(first_clustering(*data.unit_features(self.encoder), self.task).centres)
+            self.head.set(first_centres(self, data))
 
     def scores(self, inputs: Tensor) -> Tensor:
         return self.head(self.encoder(inputs)) / self.config.tau

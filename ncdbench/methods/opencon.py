@@ -10,14 +10,14 @@ from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 from ncdbench.losses.basics import unit
 from ncdbench.losses.contrastive import info_nce, supcon
 from ncdbench.methods.base import Context, KnownModel, Method
-from ncdbench.methods.one_head import HeadStart, first_clustering, head_start
+from ncdbench.methods.one_head import HeadStart, Started, first_clustering, head_start
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Weight
 
 
 class OpenCon(Method["OpenCon.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Started):
         tau: Positive = 0.1
         momentum: Share = 0.9
         novel_quantile: Share = 0.3
@@ -45,7 +45,8 @@ class OpenCon(Method["OpenCon.Config"]):
     def start(self, data: TrainingSet) -> None:
         if self.config.head_start == "kmeans":
             features = data.features(self.encoder)
-            clusters = first_clustering(unit(features), data.labels.to(features.device), self.task).assignment
+            labels = data.labels.to(features.device)
+            clusters = first_clustering(unit(features), labels, self.task, greedy=self.config.greedy_start).assignment
             self.prototypes = unit(cluster_means(unit(self.projector(features)), clusters, self.task.classes))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:

@@ -12,14 +12,14 @@ from ncdbench.losses.pairwise import partner_agreement, random_classmates
 from ncdbench.losses.self_labelling import mean_entropy
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.base_loss import nearest_pair_loss
-from ncdbench.methods.one_head import HeadStart, OneHead
+from ncdbench.methods.one_head import HeadStart, OneHead, Started
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Weight
 
 
 class Orca(OneHead["Orca.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Started):
         tau: Positive = 0.1
         largest_margin: Share = 0.5
         entropy_weight: Weight = 1.0

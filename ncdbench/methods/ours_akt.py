@@ -14,7 +14,7 @@ from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.transfer import feature_mse, mixed_negatives, mutual_information
 from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss
-from ncdbench.methods.one_head import HeadStart, OneHead
+from ncdbench.methods.one_head import HeadStart, OneHead, Started
 from ncdbench.models.heads import Memory, Prototypes
 from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch, Task, TrainingSet
@@ -23,7 +23,7 @@ from ncdbench.training.schedule import Size, Weight
 
 class OursAkt(OneHead["OursAkt.Config"]):
     @dataclass(frozen=True)
-    class Config(BaseLoss):
+    class Config(BaseLoss, Started):
         beta: Weight = 0.1
         transfer: Literal["nmi", "mse", "kl"] = "nmi"
         adapter: bool = True

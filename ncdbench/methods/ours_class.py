@@ -1,10 +1,13 @@
 """The relations paper's method: UNO with class-level and instance-level relations (Zhou and Chen)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
+from ncdbench.compatibility import added
 from ncdbench.losses.relations import Reading, Side, class_cycle, class_transitions, instance_consistency
+from ncdbench.methods.base import Context
 from ncdbench.methods.uno import Uno
 from ncdbench.models.views import LARGE_VIEWS
 from ncdbench.records.variants import VARIANTS
@@ -20,10 +23,15 @@ class OursClass(Uno):
         alpha: Weight = 0.1
         beta: Weight = 0.1
         reading: Reading = "probabilities"
+        instance_over_tau: bool = added(True)  # divides the instance term's products by tau, which the paper does not
 
     config: Config
-    quick_rate = 0.003
+    quick_rate = 0.01
     variants = VARIANTS["ours-class"]
+
+    @classmethod
+    def defaults(cls, context: Context) -> dict[str, Any]:
+        return super().defaults(context) | {"instance_over_tau": False}
 
     def _side(self, logits: Tensor) -> Side:
         return logits[..., : self.task.known], logits[..., self.task.known :]
@@ -34,7 +42,8 @@ class OursClass(Uno):
         if config.class_loss:
             terms["class"] = -config.alpha * class_cycle(sides[0], sides[1], config.reading, config.tau)
         if config.instance_loss:
-            terms["instance"] = config.beta * instance_consistency(sides[0], sides[1], config.tau)
+            tau = config.tau if config.instance_over_tau else 1.0
+            terms["instance"] = config.beta * instance_consistency(sides[0], sides[1], tau)
         return terms
 
     def matrices(self, spaces: dict[str, Tensor], labels: Tensor) -> dict[str, Tensor]:

@@ -7,10 +7,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ncdbench.clustering.kmeans import cluster_means
+from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 from ncdbench.clustering.refine import BEST, Model, Refined, Steps, refine
 from ncdbench.compatibility import added
 from ncdbench.losses.basics import unit
+from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.simgcd import SimGcd
 from ncdbench.models.heads import Prototypes, projector
@@ -42,12 +43,13 @@ class Refine(Method["Refine.Config"]):
     transform: Tensor
     points: Tensor
     centres: Tensor
+    shares: Tensor  # of the images, in each of the first clusters
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         trained = context.quick and not (context.single_view or context.trained_whole)
-        schedule = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.03, "floor": 0.001, "warmup_epochs": 0}
-        schedule |= {"epochs": 12, "batch_size": 128, "sampler": "shuffle"}
+        schedule = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.01, "floor": 0.001, "warmup_epochs": 0}
+        schedule |= {"epochs": 12, "batch_size": 128}
         return schedule | {"size_power": BEST.size_power, "trained": trained, "screened": True}
 
     @classmethod
@@ -69,17 +71,22 @@ class Refine(Method["Refine.Config"]):
             self.register_buffer(name, torch.empty(0, dtype=torch.long if name == "members" else None))
         if config.trained:
             self.head, self.projector = Prototypes(task.width, task.classes), projector(task.width, LOSS.hidden)
+            self.register_buffer("shares", torch.ones(task.classes))
 
     def start(self, data: TrainingSet) -> None:
         if self.config.trained:
             features = self.features(data)
             clusters = self._refined(features, data.labels.to(features.device)).clusters
             self.head.set(cluster_means(features, clusters, self.task.classes))
+            self.shares = (cluster_sizes(clusters, self.task.classes) + 1) / (len(clusters) + self.task.classes)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         features = batch.encode(self.encoder, large_only=True)
-        contrastive = LOSS.contrastive_terms(self.projector(features), batch)
-        return contrastive | LOSS.terms(self.head(features), features, batch, self.task)
+        logits, first = self.head(features), self.task.first_open
+        terms = LOSS.contrastive_terms(self.projector(features), batch) | LOSS.terms(logits, features, batch, self.task)
+        # SimGCD draws the clusters towards equal sizes, which breaks up the common classes of a long tail.
+        usage = usage_divergence(logits[:, batch.unlabelled if first else slice(None), first:], self.shares[first:])
+        return terms | {"entropy": (1 - LOSS.supervised_weight) * usage}
 
     def finish(self, data: TrainingSet) -> None:
         features = self.features(data)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ncdbench.losses.basics import supervised_ce
 from ncdbench.losses.pairwise import same_top_channels
 from ncdbench.methods.base import Context, KnownModel
-from ncdbench.methods.one_head import HeadStart
+from ncdbench.methods.one_head import HeadStart, Started
 from ncdbench.methods.two_heads import TwoHeads
 from ncdbench.training.data import Batch, Task
 from ncdbench.training.schedule import Share, Size, Weight, ramp
@@ -17,7 +17,7 @@ from ncdbench.training.schedule import Share, Size, Weight, ramp
 
 class RsPlus(TwoHeads["RsPlus.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Started):
         top_channels: Size = 5
         consistency_weight: Weight = 25.0
         incremental_weight: Weight = 0.05

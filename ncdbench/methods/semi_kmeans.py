@@ -5,21 +5,24 @@ from typing import Any
 
 from ncdbench.methods.base import Context
 from ncdbench.methods.centres import NearestCentre
-from ncdbench.methods.one_head import first_clustering
+from ncdbench.methods.one_head import Started, first_clustering
 from ncdbench.training.data import TrainingSet
 from ncdbench.training.schedule import Size
 
 
 class SemiKMeans(NearestCentre["SemiKMeans.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Started):
         starts: Size = 100
 
     needs_novel = False
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        return {"starts": 10} if context.quick else {}
+        return {"starts": 10, "greedy_start": True} if context.quick else {}
 
     def finish(self, data: TrainingSet) -> None:
-        self.centres = first_clustering(*data.unit_features(self.encoder), self.task, self.config.starts).centres
+        features, labels = data.unit_features(self.encoder)
+        self.centres = first_clustering(
+            features, labels, self.task, self.config.starts, self.config.greedy_start
+        ).centres

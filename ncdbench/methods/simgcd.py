@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.base_loss import BaseLoss
 from ncdbench.methods.gcd import ContrastiveLoss, contrastive_defaults
-from ncdbench.methods.one_head import HeadStart, OneHead
+from ncdbench.methods.one_head import HeadStart, OneHead, Started
 from ncdbench.models.heads import projector
 from ncdbench.training.data import Batch, Task
 
 
 class SimGcd(OneHead["SimGcd.Config"]):
     @dataclass(frozen=True)
-    class Config(BaseLoss, ContrastiveLoss):
+    class Config(BaseLoss, ContrastiveLoss, Started):
         head_start: HeadStart = "random"
 
     quick_rate = 0.3
@@ -33,6 +33,8 @@ class SimGcd(OneHead["SimGcd.Config"]):
         self.projector = projector(task.width, config.hidden)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        features = batch.encode(self.encoder, large_only=True)
+        return self.terms(batch.encode(self.encoder, large_only=True), batch)
+
+    def terms(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
         contrastive = self.config.contrastive_terms(self.projector(features), batch)
         return contrastive | self.config.terms(self.head(features), features, batch, self.task)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ncdbench.losses.basics import TAU, supervised_ce
 from ncdbench.losses.pairwise import pair_bce, view_mse
 from ncdbench.methods.base import Context, KnownModel, Method
-from ncdbench.methods.one_head import HeadStart, first_clustering, head_start
+from ncdbench.methods.one_head import HeadStart, first_centres, head_start
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import ramp
 
@@ -54,8 +54,7 @@ class TwoHeads(Method[PairConfigT]):
         features = data.features(self.encoder)
         self.feature_length = features.norm(dim=1).mean()
         if self.config.head_start == "kmeans":
-            found = first_clustering(F.normalize(features), data.labels.to(features.device), self.task)
-            centres = F.normalize(found.centres)
+            centres = F.normalize(first_centres(self, data))
             self.first.weight[:] = centres[: len(self.first.weight)]
             if self.second:
                 self.second.weight[:] = centres[self.task.known :]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ncdbench.losses.swapped import uno_loss
 from ncdbench.methods.base import Context, KnownModel
-from ncdbench.methods.one_head import HeadStart, OneHead, head_start
+from ncdbench.methods.one_head import HeadStart, OneHead, Started, head_start
 from ncdbench.models.heads import ClusterHeads, with_known
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Count, Positive, Size
@@ -16,7 +16,7 @@ from ncdbench.training.schedule import Count, Positive, Size
 
 class Uno(OneHead["Uno.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Started):
         heads: Size = 2
         overcluster: Count = 0  # clusters for each novel class in the over-clustering heads; 0 for none
         hidden: Size = 2048
@@ -34,7 +34,8 @@ class Uno(OneHead["Uno.Config"]):
         if context.paper_resnet and context.setting == "ncd":
             factor = {"cifar10": 10, "cifar100-80": 5}.get(context.data, 3)
             return {"heads": 4, "overcluster": factor, "small_views": 2}
-        return {**head_start(context), **({"hidden": 512} if context.quick else {})}
+        unused = {"greedy_start": False} if context.setting == "ncd" else {}  # the MLP heads start at random
+        return head_start(context) | unused | ({"hidden": 512} if context.quick else {})
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)
@@ -76,13 +77,16 @@ class Uno(OneHead["Uno.Config"]):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         features = batch.encode(self.encoder)
         logits = self.logits(features)
+        return self.swapped_terms(features, logits, batch) | self.added_terms(logits, batch)
+
+    def swapped_terms(self, features: Tensor, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
         each_head = self.swapped(logits, batch)
         self.head_losses += each_head.detach()
         terms = {"swapped": each_head.mean()}
         if self.over:
             over = self.swapped(with_known(self.head(features), self.over(features)), batch)
             terms = {"swapped": terms["swapped"] / 2, "overclustering": over.mean() / 2}
-        return terms | self.added_terms(logits, batch)
+        return terms
 
     def added_terms(self, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
         """What the methods built on UNO add to its loss."""

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def view_keys(fingerprints: np.ndarray, views: np.ndarray) -> np.ndarray:
     return fingerprints + views.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
-def _checksums_of(records: Iterable[np.ndarray], keys: np.ndarray) -> np.ndarray:
+def _checksums_of(records: Iterable[Any], keys: np.ndarray) -> np.ndarray:
     return np.fromiter(map(xxh3_64_intdigest, records, keys.tolist()), np.uint64, len(keys))
 
 

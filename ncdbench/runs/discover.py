@@ -128,6 +128,8 @@ class Run(CheckedRun):
             pretrained = known_model(source, self.identity, config.pretraining) if config.pretraining else None
         seed_everything(seed, 0)
         method = self.kind(config.method, task_of(source, k["classes"], seed), source.new_tail(), pretrained)
+        if method.sees_class_names:
+            method.read_names(self.collection.known_classes, sorted(self.collection.definition["novel_classes"]))
         history, self._seconds["training"] = train(
             method.to(source.device), data, config.schedule, folder / "checkpoint.safetensors", self.name
         )

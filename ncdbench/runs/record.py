@@ -65,6 +65,8 @@ def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Re
         ]
         if applies
     ]
+    departures = run.kind.departures(config.method, recipe.trained_blocks)
+    approximations += departures
     unchanged = definition["name"] == definition["base_name"] and not run.options.image_size
     result: Result = {
         "format": FORMAT,
@@ -75,7 +77,7 @@ def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Re
         "seed": run.options.seed,
         "variant": run.variant,
         "overrides": config.overrides,
-        "adapted": run.kind.published_setting not in (None, run.identity.setting),
+        "adapted": run.kind.published_setting not in (None, run.identity.setting) or bool(departures),
         "recipe": run.identity.recipe | lengths,
         "paper_recipe": recipe.as_published and unchanged and not set(approximations) - {"bfloat16"},
         "config": recorded_config(run),
@@ -100,4 +102,6 @@ def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Re
     }
     if run.kind.citation:
         result["citation"] = run.kind.citation
+    if run.kind.sees_class_names:
+        result["sees_class_names"] = True
     return result

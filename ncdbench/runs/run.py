@@ -39,6 +39,9 @@ class CheckedRun:
         if k not in (None, "auto") and not str(k).isdecimal():
             raise UserError(f"--k takes the number of all classes, known and novel, or 'auto', not '{k}'.")
         self.given = given_values(options, self.kind)
+        is_usual = options.preset != "quick" and not options.backbone and options.setting != "ncd"
+        if is_usual and isinstance(data, str) and data in self.kind.paper_blocks:
+            self.given.setdefault("trained_blocks", self.kind.paper_blocks[data])
         self.source, self.recipe = open_source(data, options, self.given, self.kind.published_setting or "gcd")
         self.collection, self.identity = self.source.collection, Identity.of(self.source, self.recipe, options)
         self.known = len(self.collection.known_classes)

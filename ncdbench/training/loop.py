@@ -54,7 +54,7 @@ def epoch_batches(labels: Tensor, schedule: Schedule, generator: torch.Generator
 def make_optimizer(method: Trainable, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in method.named_parameters():
-        if parameter.requires_grad:
+        if parameter.requires_grad and not name.startswith(method.steps_itself):
             own_rate = name.startswith("encoder.") and schedule.backbone_lr is not None
             decays = method.decays_vectors or parameter.ndim > 1
             rate = (schedule.backbone_lr or 0.0) if own_rate else schedule.lr
@@ -123,10 +123,11 @@ class Trainer:
     def step(self, batch: Batch) -> dict[str, Tensor]:
         terms: dict[str, Tensor] = self.model(batch)
         loss = torch.stack(list(terms.values())).sum()
-        self.optimizer.zero_grad()
+        self.method.zero_grad()
         loss.backward()
         self.optimizer.step()
         with torch.no_grad():
+            self.method.after_step()
             for head in self.prototypes:
                 head.weight.div_(head.weight.norm(dim=-1, keepdim=True).clamp(min=1e-12))
         return {"loss": loss.detach()} | {name: value.detach() for name, value in terms.items()}

@@ -40,6 +40,7 @@ class Teacher(nn.Module):
 class Trainable(nn.Module):
     decays_vectors: ClassVar[bool] = True  # whether weight decay reaches biases and norms
     fixed_teachers: ClassVar[bool] = False  # whether its Teachers' features may be kept; not inherited
+    steps_itself: ClassVar[tuple[str, ...]] = ()  # prefixes of the parameters that `after_step` optimises
 
     def __init__(self, task: Task, encoder: nn.Module) -> None:
         """`encoder` is the backbone's tail, which has a rate of its own."""
@@ -65,6 +66,9 @@ class Trainable(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.loss(batch)
+
+    def after_step(self) -> None:
+        """Runs after every step, while the gradients are still there."""
 
     def finish(self, data: TrainingSet) -> None:
         """Runs once after the last epoch."""

@@ -92,7 +92,7 @@ def test_a_second_check_decodes_only_what_changed(tmp_path, monkeypatch):
     os.utime(tmp_path / "new.bmp", ns=(times.st_atime_ns, times.st_mtime_ns))  # the same size and date
     (tmp_path / "new.bmp").replace(tmp_path / "b.bmp")
     opened = []
-    monkeypatch.setattr(check, "open_picture", lambda path, min_side: opened.append(path.name))
+    monkeypatch.setattr(check, "open_picture", lambda path, min_side: opened.append(path.name) or Image.open(path))
     after, _ = check_images(images, rows)
     assert opened == ["b.bmp"]
     assert after[0] == before[0] and after[1] != before[1]

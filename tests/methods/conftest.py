@@ -57,7 +57,9 @@ def build(data, device):
         torch.manual_seed(0)
         pretrained = KnownModel(nn.Linear(WIDTH, WIDTH), WIDTH, KNOWN)
         task, encoder = Task(setting, KNOWN, CLASSES, WIDTH), nn.Linear(WIDTH, WIDTH)
-        method = kind(config.method, task, encoder, pretrained if config.pretraining else None).to(device)
+        method = kind(config.method, task, encoder, pretrained if config.pretraining else None)
+        method.read_names(["ant", "bee", "cat"], ["dog", "eel", "fox", "gnu"])
+        method.to(device)
         with torch.no_grad():
             method.eval().start(data)
             method.begin_epoch(data, 0, 10)

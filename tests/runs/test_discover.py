@@ -31,7 +31,7 @@ def test_a_runs_files(colours, small, predictions):
     assert json.loads((folder / "result.json").read_text()) == result
     assert (result["setting"], result["adapted"], result["k"]["source"]) == ("ncd", False, "true")
     assert {"task-aware/acc", "task-aware/nmi", "task-agnostic/all"} < result["metrics"].keys()
-    assert list(table) == ["image", "cluster", "name", "confidence"]
+    assert list(table) == ["image", "cluster", "name", "confidence", "flag"]
     assert list(table["image"]) == [f"train/{name}/{i:03d}.png" for name in "def" for i in range(8)]
     assert list(table["name"]) == [f"novel-{cluster - 3:03d}" for cluster in table["cluster"]]
     trained = [name for name in load_file(folder / "weights.safetensors") if name.startswith("encoder.")]
@@ -133,7 +133,7 @@ def test_brent_on_pretrained_features_warns_when_the_classes_exceed_its_bound(co
     assert list(small["out"].glob("*/pretrain-*")) and "Raise --max-k" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("bounds", "message"), [({"min_k": 2}, "at least 3"), ({"max_k": 3}, "No count")])
+@pytest.mark.parametrize(("bounds", "message"), [({"min_k": 2}, "at least 3"), ({"max_k": 2}, "No count")])
 def test_impossible_bounds(colours, small, bounds, message):
     with pytest.raises(UserError, match=message):
         ncdbench.estimate_k(colours, **bounds, **small)

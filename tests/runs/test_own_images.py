@@ -41,7 +41,7 @@ def test_very_uneven_classes_and_a_pile_of_two(paint, tmp_path, small, method, p
 def test_one_image_of_each_kind(paint, tmp_path, small, estimator, predictions):
     data = paint(tmp_path / "two", {"labelled/a": 1, "unlabelled": 1})
     result = ncdbench.discover(data, estimator=estimator, **small)
-    assert result["k"]["classes"] == 2 and len(predictions(result)) == 1
+    assert result["k"]["classes"] == (1 if estimator == "blend" else 2) and len(predictions(result)) == 1
 
 
 def test_unreadable_images_are_all_listed_or_skipped_and_recorded(photos, small, predictions):
@@ -66,15 +66,15 @@ def test_export_links_each_image_and_replaces_only_its_own_files(photos, small, 
     ncdbench.discover(photos, "semi-kmeans", k=6, export=export, **small)
     ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
     sources = {folder.name: {link.resolve().parent.name for link in folder.iterdir()} for folder in export.glob("*/")}
-    assert (sources.pop("=red"), sources.pop("NA")) == ({"r"}, {"g"})
+    assert (sources.pop("=red"), sources.pop("NA")) == ({"r", "=red"}, {"g", "NA"})
     assert sorted(map(list, sources.values())) == [["b"], ["y"]]
 
     ncdbench.discover(photos, "semi-kmeans", k=3, export=export, **small)  # equal file names now share a folder
-    assert {link.resolve() for link in export.glob("*/*")} == set((photos / "unlabelled").glob("*/*"))
+    assert {link.resolve() for link in export.glob("*/*")} == set(photos.glob("*/*/*"))
     (export / "NA/mine.txt").write_text("keep")
     with pytest.raises(UserError, match="mine.txt"):
         ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
-    assert len(list(export.glob("*/*"))) == 21
+    assert len(list(export.glob("*/*"))) == 33
 
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
@@ -133,7 +133,7 @@ def test_export_spares_an_edited_picture_and_the_runs_own_images(photos, small, 
     ncdbench.discover(photos, "semi-kmeans", k=4, export=export, **small)
     with pytest.raises(UserError, match="holds this run's images"):
         ncdbench.discover(export, "semi-kmeans", export=export, **small)
-    assert {link.resolve() for link in export.glob("*/*")} == set((photos / "unlabelled").glob("*/*"))
+    assert {link.resolve() for link in export.glob("*/*")} == set(photos.glob("*/*/*"))
     edited = export / "NA/000.png"
     edited.unlink()
     edited.write_bytes(b"retouched")
