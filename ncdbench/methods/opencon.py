@@ -29,7 +29,7 @@ class OpenCon(Method["OpenCon.Config"]):
         novel_temperature: Positive = 0.7
         head_start: HeadStart = "random"
 
-    quick_rate = 0.1
+    quick_rate = 0.03
     prototypes: Tensor
 
     @classmethod

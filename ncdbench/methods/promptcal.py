@@ -118,8 +118,9 @@ class PromptCal(Gcd):
         suggested = strong(affinity, config.quantile)[:, len(guides) :].roll(images, 0)  # by the other view
         remembered = self.bank.rows[:, 0]
         positive = torch.where((labels[:, None] >= 0) & (remembered >= 0), labels[:, None] == remembered, suggested)
-        ranks = (torch.rand(positive.shape).to(bank.device) - 2 * (positive | suggested).float()).argsort().argsort()
-        negative = ((ranks < config.contrasted) | suggested) & ~positive
+        draws = torch.rand(positive.shape).to(bank.device) + (positive | suggested)
+        drawn = draws.topk(min(config.contrasted, len(bank)), sorted=False).indices
+        negative = suggested.scatter(1, drawn, True) & ~positive
         cal = affinity_contrast(features, guides.roll(images, 0), bank, positive, negative)
 
         def against_teacher(rows: slice, names: Tensor, temperature: float) -> Tensor:
