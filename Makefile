@@ -18,6 +18,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 check-install: $(READY)
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-install
@@ -35,6 +36,7 @@ tables: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed --data $(BIRDS) $(if $(JSON),--json $(JSON)) $(BENCH)
+	$(BIN)/python -m benchmarks.precision $(BIRDS)
 
 # A part that fails does not stop the others. Each can be run again by its own name.
 gpu-check: $(READY)

@@ -8,25 +8,27 @@ from itertools import count
 
 import torch
 
-from benchmarks.speed import Bench, OneOutput
+from benchmarks.speed import Bench, OneOutput, image_source
+from ncdbench.inputs.images import ImageSource
 from ncdbench.models.views import StoredViews, open_store
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.presets import QUICK_VIEWS
-from ncdbench.runs.workspace import Workspace
 
 
-def trunk_passes(space: Workspace, compiled: bool) -> Iterator[object]:
-    assert space.backbone.trunk is not None
-    trunk, size = space.backbone.trunk.to(space.device), space.backbone.image_size
-    pixels = space.backbone.normalise(torch.rand(16, 3, size, size, device=space.device))
+def trunk_passes(source: ImageSource, compiled: bool) -> Iterator[object]:
+    assert source.backbone.trunk is not None
+    trunk, size = source.backbone.trunk.to(source.device), source.backbone.image_size
+    pixels = source.backbone.normalise(torch.rand(16, 3, size, size, device=source.device))
     forward = torch.compile(trunk) if compiled else trunk
     return (forward(pixels) for _ in count())
 
 
 def stored_steps(bench: Bench, compiled: bool) -> Iterator[object]:
-    space = bench.space
-    store = open_store(space.backbone, bits=8, bf16=False)
-    views = StoredViews(OneOutput(space.training.pictures, space.backbone, space.device, False), store, QUICK_VIEWS)
+    source = bench.source
+    store = open_store(source.backbone, bits=8, bf16=False)
+    views = StoredViews(
+        OneOutput(source.collection.training.pictures, source.backbone, source.device, False), store, QUICK_VIEWS
+    )
     trainer, generator = bench.trainer("akt", views), torch.Generator().manual_seed(0)
     if compiled:  # the tail only: the losses' shapes change with the labelled share of each batch
         trainer.method.encoder.compile()
@@ -45,9 +47,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["NCDBENCH_CACHE"] = os.environ["TORCHINDUCTOR_CACHE_DIR"] = scratch
         run = RunOptions(preset="quick", backbone=options.backbone, device=options.device)
-        bench = Bench(Workspace(options.data, run, {}, "gcd"), options.batch, rounds=7)
+        bench = Bench(image_source(options.data, run), options.batch, rounds=7)
         for name, steps, plain, compiled in [
-            ("16 views through the trunk", 2, trunk_passes(bench.space, False), trunk_passes(bench.space, True)),
+            ("16 views through the trunk", 2, trunk_passes(bench.source, False), trunk_passes(bench.source, True)),
             ("A stored step", 20, stored_steps(bench, False), stored_steps(bench, True)),
         ]:
             start = bench.seconds(compiled.__next__)

@@ -1,28 +1,29 @@
 """Time and memory as the images grow.
 
 python -m benchmarks.scale training            a whole run on 2,000 and on 20,000 generated images
-python -m benchmarks.scale refine|merge|brent  100,000 generated features of 1,000 classes
+python -m benchmarks.scale N [exact]           `discover` on N generated features, and refine on all of them at once
 """
 
 import json
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 from safetensors.torch import save_file
 from timm.models.vision_transformer import VisionTransformer
 
 from benchmarks.measure import measure
-from ncdbench.clustering.estimation import Problem
-from ncdbench.evaluation.matching import cluster_accuracy
+from ncdbench.clustering.matching import matched_correctly
+from ncdbench.clustering.refine import BEST, refine
 from ncdbench.losses.basics import unit
-from ncdbench.methods.refine import Refine
-from ncdbench.plugins import ESTIMATORS
-from ncdbench.training.data import Task
+
+CLASSES, WIDTH, NOISE = 1000, 384, 1.5
 
 
 def training() -> None:
@@ -42,25 +43,43 @@ def training() -> None:
         print(f"{images} images: {seconds:.1f} s, {memory:.2f} GB; {json.loads(output)['stage_seconds']}")
 
 
-def on_features(name: str) -> None:
-    torch.manual_seed(0)
-    truth = torch.arange(100_000)[torch.randperm(100_000)] % 1000
-    features = unit(torch.randn(1000, 384)[truth] + 1.5 * torch.randn(100_000, 384))
-    labels = torch.where((truth < 500) & (torch.rand(100_000) < 0.5), truth, -1)
-    if name == "refine":
-        method = Refine(Refine.Config(), Task("gcd", 500, 1000, 384), torch.nn.Identity(), None)
-        method.fit(features, labels)
-        print(f"accuracy {cluster_accuracy(truth[labels < 0].numpy(), method.pile_predictions()[0].numpy()):.3f}")
-    else:  # Brent's search repeats one k-means some 15 times, so its largest shows its memory
-        bounds = (1000, 1000) if name == "brent" else (501, 2000)
-        print(ESTIMATORS.load(name)(Problem(features, features, labels, "gcd", *bounds, 0)).classes, "classes")
+def long_tail(images: int) -> tuple[np.ndarray, np.ndarray]:
+    """Features of 1,000 classes in 100 families, the largest class 100 times the smallest, and their classes."""
+    random = np.random.default_rng(0)
+    shares = random.permutation(np.geomspace(1, 100, CLASSES))
+    truth = random.choice(CLASSES, images, p=shares / shares.sum())
+    centres = random.standard_normal((CLASSES, WIDTH)) + random.standard_normal((100, WIDTH))[np.arange(CLASSES) % 100]
+    features = random.standard_normal((images, WIDTH), np.float32)
+    for start in range(0, images, 10_000):
+        features[start : start + 10_000] += centres[truth[start : start + 10_000]] / NOISE
+    return features, truth
+
+
+def features(images: int, exact: bool) -> None:
+    """A tenth of the images of half the classes have a label, and the count is estimated."""
+    values, truth = long_tail(images)
+    labels = np.where((truth < CLASSES // 2) & (np.arange(images) % 10 == 0), truth, -1)
+
+    def scores(clusters: np.ndarray) -> str:
+        right = pd.Series(matched_correctly(truth[labels < 0], clusters))
+        return f"accuracy {right.mean():.1%}, {(right.groupby(truth[labels < 0]).mean() > 0.5).sum()} classes found"
+
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(path := Path(scratch, "features.npz"), features=values, labels=labels)
+        seconds, memory, output = measure("-m", "ncdbench", "discover", "--json", "--data", str(path), "--out", scratch)
+        result = json.loads(output)
+        clusters = pd.read_csv(Path(result["run"]) / "predictions.csv")["cluster"].to_numpy()
+    print(
+        f"{images:,} features: {seconds:.0f} s, {memory:.1f} GB, {result['k']['classes']} classes, {scores(clusters)}"
+    )
+    if exact:
+        codes = torch.from_numpy(np.unique(labels, return_inverse=True)[1] - 1)
+        found = refine(unit(torch.from_numpy(values)), codes, result["k"]["classes"], replace(BEST, tree_points=images))
+        print(f"Exact, with that count: {scores(found.clusters[codes < 0].numpy())}")
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "training":
         training()
-    elif sys.argv[2:] == ["here"]:
-        on_features(sys.argv[1])
     else:
-        seconds, memory, output = measure("-m", "benchmarks.scale", sys.argv[1], "here")
-        print(f"{sys.argv[1]}: {seconds:.0f} s, {memory:.2f} GB, {output.strip()}")
+        features(int(sys.argv[1]), exact=sys.argv[2:] == ["exact"])

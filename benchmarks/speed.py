@@ -22,15 +22,17 @@ from rich.table import Table
 from benchmarks import baseline
 from benchmarks.measure import measure
 from ncdbench.errors import UserError
+from ncdbench.inputs.images import ImageSource
 from ncdbench.methods.base import KnownModel, Method
 from ncdbench.methods.ours_akt import OursAkt
 from ncdbench.methods.pretraining import Supervised
 from ncdbench.methods.uno import Uno
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, Views, open_store
+from ncdbench.runs.opening import open_source
 from ncdbench.runs.options import RunOptions
 from ncdbench.runs.presets import QUICK_VIEWS
-from ncdbench.runs.workspace import Workspace
+from ncdbench.runs.task import task_of
 from ncdbench.training import hardware
 from ncdbench.training.checkpoints import save_checkpoint
 from ncdbench.training.data import TrainingSet
@@ -49,6 +51,12 @@ EPOCHS, PRETRAIN_EPOCHS = 100, 20
 Timings = dict[str, float]
 
 
+def image_source(data: str | Path, options: RunOptions) -> ImageSource:
+    source = open_source(data, options, {}, "gcd")[0]
+    assert isinstance(source, ImageSource)
+    return source
+
+
 class OneOutput(FreshViews):
     """Pads a store with copies of one view. The sample alone would fit in the processor's cache, and read too fast."""
 
@@ -60,14 +68,14 @@ class OneOutput(FreshViews):
 
 
 class Bench:
-    def __init__(self, space: Workspace, batch: int, rounds: int) -> None:
-        self.space, self.batch, self.rounds = space, batch, rounds
+    def __init__(self, source: ImageSource, batch: int, rounds: int) -> None:
+        self.source, self.batch, self.rounds = source, batch, rounds
         self.schedule = Schedule(epochs=EPOCHS, batch_size=batch, lr=1e-3)
         # A GPU outruns the decoding, which a turn of one step would hide behind the others' turns.
-        self.slow_steps = 1 if space.device.type == "cpu" else 100
+        self.slow_steps = 1 if source.device.type == "cpu" else 100
 
     def seconds(self, work: Callable[[], object]) -> float:
-        wait = torch.cuda.synchronize if self.space.device.type == "cuda" else lambda: None
+        wait = torch.cuda.synchronize if self.source.device.type == "cuda" else lambda: None
         wait()
         began = time.perf_counter()
         work()
@@ -86,33 +94,36 @@ class Bench:
         return {name: statistics.median(times[1:]) for name, times in turns.items()}
 
     def method(self, name: str, new_encoder: Callable[[], torch.nn.Module]) -> Method:
-        space = self.space
-        task = space.task(len(space.known_classes) + len(space.definition["novel_classes"]))
+        source = self.source
+        task = task_of(
+            source, len(source.collection.known_classes) + len(source.collection.definition["novel_classes"]), 0
+        )
         known = KnownModel(new_encoder(), task.width, task.known)
         if name == "pretrain":
-            return Supervised(False, task, known.encoder).to(space.device)
+            return Supervised(False, task, known.encoder).to(source.device)
         if name == "uno":
-            return Uno(Uno.Config(), replace(task, setting="ncd"), known.encoder, known).to(space.device)
-        return OursAkt(OursAkt.Config(), task, new_encoder(), known).to(space.device)
+            return Uno(Uno.Config(), replace(task, setting="ncd"), known.encoder, known).to(source.device)
+        return OursAkt(OursAkt.Config(), task, new_encoder(), known).to(source.device)
 
     def schedule_of(self, name: str) -> Schedule:
         return replace(self.schedule, sampler="labelled") if name == "pretrain" else self.schedule
 
     def published(self, name: str) -> Iterator[None]:
-        space, labels = self.space, self.space.labels
+        source, labels = self.source, self.source.collection.labels
         generator = torch.Generator().manual_seed(0)
         drawn = (rows for _ in count() for rows in epoch_batches(labels, self.schedule_of(name), generator))
         steps = (1 + self.rounds) * self.slow_steps + 2 * baseline.MOST_WORKERS  # the loader never runs dry
         batches = [rows[(labels[rows] < 0).byte().argsort(stable=True)] for rows in islice(drawn, steps)]
         images = baseline.TwoViews(
-            [Path(space.split.images.path(row) or "") for row in space.training.rows], space.backbone
+            [Path(source.collection.split.images.path(row) or "") for row in source.collection.training.rows],
+            source.backbone,
         )
-        method = self.method(name, lambda: baseline.whole_network(space.backbone))
-        return baseline.steps(method, images, labels, batches, space.device)
+        method = self.method(name, lambda: baseline.whole_network(source.backbone))
+        return baseline.steps(method, images, labels, batches, source.device)
 
     def trainer(self, name: str, views: Views) -> Trainer:
-        method = self.method(name, self.space.backbone.new_tail)
-        return Trainer(method, TrainingSet(self.space.labels, views), self.schedule_of(name))
+        method = self.method(name, self.source.backbone.new_tail)
+        return Trainer(method, TrainingSet(self.source.collection.labels, views), self.schedule_of(name))
 
     def product(self, name: str, views: Views) -> Iterator[object]:
         trainer, generator = self.trainer(name, views), torch.Generator().manual_seed(0)
@@ -120,7 +131,9 @@ class Bench:
         return (trainer.step(batch) for _ in count() for batch in trainer.batches(0, generator))
 
     def fresh(self, pictures: Pictures | None = None, bf16: bool = False) -> FreshViews:
-        return FreshViews(pictures or self.space.training.pictures, self.space.backbone, self.space.device, bf16)
+        return FreshViews(
+            pictures or self.source.collection.training.pictures, self.source.backbone, self.source.device, bf16
+        )
 
     def exact(self) -> Timings:
         contenders: dict[str, Iterator[object]] = {}
@@ -129,22 +142,22 @@ class Bench:
                 f"published {name}": self.published(name),
                 f"fresh {name}": self.product(name, self.fresh()),
             }
-        if hardware.has_bf16(self.space.device):
+        if hardware.has_bf16(self.source.device):
             contenders["fresh akt bf16"] = self.product("akt", self.fresh(bf16=True))
         return self.alternate(contenders | {"published pretrain": self.published("pretrain")}, self.slow_steps)
 
     def filling(self, images: int, store: ViewStore, bf16: bool) -> Timings:
         """The seconds of a view. Each turn stores its share of `images`, or runs the bare trunk on as many views."""
-        space, pictures = self.space, self.space.training.pictures
-        trunk, size = space.backbone.trunk, space.backbone.image_size
+        source, pictures = self.source, self.source.collection.training.pictures
+        trunk, size = source.backbone.trunk, source.backbone.image_size
         assert trunk is not None
         share = max(1, images // (1 + self.rounds))
         views = share * (QUICK_VIEWS + 1)
-        ready = torch.randn(8 if space.device.type == "cpu" else 256, 3, size, size, device=space.device)
+        ready = torch.randn(8 if source.device.type == "cpu" else 256, 3, size, size, device=source.device)
 
         @torch.no_grad()
         def bare() -> None:
-            with torch.autocast(space.device.type, torch.bfloat16, enabled=bf16):
+            with torch.autocast(source.device.type, torch.bfloat16, enabled=bf16):
                 for done in range(0, views, len(ready)):
                     trunk(ready[: views - done])
 
@@ -157,11 +170,11 @@ class Bench:
 
     def stored(self, images: int, scratch: Path) -> Timings:
         """Stores a sample, beside the bare trunk. The steps then read a store of the whole data set's size."""
-        space, pictures = self.space, self.space.training.pictures
-        bf16 = hardware.has_bf16(space.device)
-        store = open_store(space.backbone, bits=8, bf16=bf16)
+        source, pictures = self.source, self.source.collection.training.pictures
+        bf16 = hardware.has_bf16(source.device)
+        store = open_store(source.backbone, bits=8, bf16=bf16)
         timings = self.filling(images, store, bf16)
-        views = StoredViews(OneOutput(pictures, space.backbone, space.device, bf16), store, QUICK_VIEWS)
+        views = StoredViews(OneOutput(pictures, source.backbone, source.device, bf16), store, QUICK_VIEWS)
         timings |= self.alternate(
             {f"stored {name}": self.product(name, views) for name in ("akt", "pretrain")}, steps=20
         )
@@ -185,23 +198,23 @@ def whole_run(timings: Timings, way: str, labelled: int, images: int, batch: int
     )
 
 
-def check_sum(space: Workspace, timings: Timings, options: argparse.Namespace, scratch: Path) -> list[str]:
+def check_sum(source: ImageSource, timings: Timings, options: argparse.Namespace, scratch: Path) -> list[str]:
     """Runs the real command on 128 of the images, and sets its time beside the sum of the stages."""
-    labelled, pile = space.split.labelled[:32], space.split.unlabelled[-96:]
+    labelled, pile = source.collection.split.labelled[:32], source.collection.split.unlabelled[-96:]
     for row in [*labelled, *pile]:
-        path = Path(space.split.images.path(row) or "")
+        path = Path(source.collection.split.images.path(row) or "")
         folder = scratch / "sample" / (f"labelled/{path.parent.name}" if row in labelled else "unlabelled")
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / f"{row}{path.suffix}")
     os.environ["NCDBENCH_CACHE"] = str(scratch / "another-cache")
-    precision = "bf16" if hardware.has_bf16(space.device) else "fp32"
+    precision = "bf16" if hardware.has_bf16(source.device) else "fp32"
     recipe = f"--method ours-akt --k 50 --preset paper --views {QUICK_VIEWS} --set precision={precision}"
     command = ["-m", "ncdbench", "discover", *recipe.split(), "--data", f"{scratch}/sample", "--out", f"{scratch}/runs"]
     command += ["--backbone", options.backbone, "--device", options.device]
     batches = f"--set batch_size={options.batch} --set pretrain_batch_size={options.batch}"
     seconds, memory, _ = measure(*command, *batches.split())
     summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(timings, "stored", 32, 128, options.batch)
-    summed += timings["teacher akt"] * 128 / len(space.labels)
+    summed += timings["teacher akt"] * 128 / len(source.collection.labels)
     memory = max(memory, measure(*command, "--epochs", "10")[1])
     return [
         f"A real run on 128 images took {seconds:.0f} s, start-up included; its stages sum to {summed:.0f} s.",
@@ -222,20 +235,23 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["NCDBENCH_CACHE"] = scratch
         run = RunOptions(preset="paper", backbone=options.backbone, device=options.device)
-        space = Workspace(options.data, run, {}, "gcd")
-        bench = Bench(space, options.batch, options.rounds)
-        sample = min(len(space.labels), 64 if space.device.type == "cpu" else 2048)
+        source = image_source(options.data, run)
+        bench = Bench(source, options.batch, options.rounds)
+        sample = min(len(source.collection.labels), 64 if source.device.type == "cpu" else 2048)
         timings = bench.exact() | bench.stored(sample, Path(scratch))
-        notes = check_sum(space, timings, options, Path(scratch)) if options.check_sum else []
+        notes = check_sum(source, timings, options, Path(scratch)) if options.check_sum else []
 
-    sizes = len(space.split.labelled), len(space.labels), options.batch
+    sizes = len(source.collection.split.labelled), len(source.collection.labels), options.batch
     published = whole_run(timings, "published", *sizes)
     further = whole_run(timings, "stored", *sizes) + timings["teacher akt"]
     pairs = {
         "exact-akt": (timings["published akt"], timings["fresh akt"]),
         "exact-akt-bf16": (timings["published akt"], timings.get("fresh akt bf16")),
         "exact-uno": (timings["published uno"], timings["fresh uno"]),
-        "stored-first": (published, further + len(space.labels) * (QUICK_VIEWS + 1) * timings["stored view"]),
+        "stored-first": (
+            published,
+            further + len(source.collection.labels) * (QUICK_VIEWS + 1) * timings["stored view"],
+        ),
         "stored-next": (published, further),
         "trunk-share": (timings["trunk view"], timings["stored view"]),
     }
@@ -247,7 +263,7 @@ def main() -> None:
         table.add_row(name, *figures, str(TARGETS[name]), verdict)
     helping = min(measure("-m", "ncdbench", "--help")[0] for _ in range(5))
     Console().print(table)
-    print(f"{hardware.describe(space.device)}, batch {options.batch}. stored-* are summed from timed stages.")
+    print(f"{hardware.describe(source.device)}, batch {options.batch}. stored-* are summed from timed stages.")
     print("Stages, s:", ", ".join(f"{name} {value:.4g}" for name, value in timings.items()))
     print(f"--help takes {helping:.2f} s.", *notes, sep="\n")
     if options.json:

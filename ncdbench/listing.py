@@ -7,10 +7,23 @@ from ncdbench.data.registry import list_data
 from ncdbench.errors import unknown
 from ncdbench.models.catalogue import list_backbones
 from ncdbench.plugins import ESTIMATORS, METHODS
+from ncdbench.records.citations import CITATIONS
 from ncdbench.sweeping.catalogue import list_plans
 
+
+def _methods() -> list[dict[str, Any]]:
+    listed = []
+    for entry in METHODS.listing():
+        paper: dict[str, Any] = dict(CITATIONS.get(entry["name"], {}))
+        listed.append(
+            entry
+            | {"display_name": paper.get("name", entry["name"]), "year": paper.get("year"), "url": paper.get("url")}
+        )
+    return listed
+
+
 KINDS: dict[str, Callable[[], list[dict[str, Any]]]] = {
-    "methods": METHODS.listing,
+    "methods": _methods,
     "data": list_data,
     "backbones": list_backbones,
     "estimators": ESTIMATORS.listing,

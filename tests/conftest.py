@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -119,3 +120,45 @@ def small(vit_file, device, tmp_path):
         "set": {"batch_size": 16, "precision": "fp32"},
         "out": tmp_path / "runs",
     }
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium:
+        pytest.skip("chromium is not installed")
+    api = pytest.importorskip("playwright.sync_api")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Makes unit features of classes of these sizes, in a shuffled order, with each row's class."""
+    import torch
+
+    def make(sizes, noise=0.6, width=48, seed=0):
+        generator = torch.Generator().manual_seed(seed)
+        truth = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+        centres = torch.randn(len(sizes), width, generator=generator)
+        truth = truth[torch.randperm(len(truth), generator=generator)]
+        features = centres[truth] + noise * torch.randn(len(truth), width, generator=generator)
+        return torch.nn.functional.normalize(features), truth
+
+    return make
+
+
+@pytest.fixture
+def flat(paint, tmp_path):
+    """A bare folder of twelve photos each of red, green and blue. A file's name begins with its colour."""
+    paint(tmp_path / "sorted", dict.fromkeys("rgb", 12), noise=0.15)
+    (folder := tmp_path / "photos").mkdir()
+    for path in (tmp_path / "sorted").glob("*/*"):
+        path.rename(folder / f"{path.parent.name}{path.name}")
+    return folder
+
+
+@pytest.fixture
+def brief(small):
+    """As `small`, for refine without its training."""
+    return small | {"epochs": None, "set": {"precision": "fp32", "trained": False}}

@@ -18,8 +18,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 360
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
@@ -36,18 +36,18 @@ jobs:
             echo "NCDBENCH_CACHE=$RUNNER_TEMP/views"
           } >> "$GITHUB_ENV"
       - name: Cache data and weights
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ${{ runner.temp }}/downloads
           key: downloads-${{ hashFiles('ncdbench/data/cifar.py', 'ncdbench/models/catalogue.py', 'ncdbench/runs/presets.py') }}
       # No restore-keys: views that older code made must never reach a leaderboard.
       - name: Cache stored views
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ${{ runner.temp }}/views
           key: views-${{ hashFiles('ncdbench/data/*.py', 'ncdbench/models/*.py', 'ncdbench/runs/presets.py', 'ncdbench/sweeping/plans/*.toml', 'constraints.txt') }}
       - run: make leaderboard DATA=cifar100-mini
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: leaderboards
 
@@ -62,4 +62,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -29,5 +29,6 @@ def list_names(
         table.columns[0].no_wrap = True
         for entry in entries:
             if entry["kind"] == title:
-                table.add_row(entry["name"], entry["description"])
+                paper = f"\n{entry['display_name']}, {entry['year']}: {entry['url']}" if entry.get("url") else ""
+                table.add_row(entry["name"], entry["description"] + paper)
         Console(markup=False).print(table, "")

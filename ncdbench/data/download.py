@@ -1,6 +1,7 @@
 """Fetching a public data set: checked, unpacked safely, and never left half-written."""
 
 import gzip
+import hashlib
 import os
 import shutil
 import sys
@@ -11,7 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import requests
 from rich.prompt import Confirm
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from ncdbench import files
 from ncdbench.console import note, progress, stderr
@@ -20,6 +23,7 @@ from ncdbench.data.registry import Request
 from ncdbench.errors import UserError
 
 ASK_ABOVE_BYTES = 5e9
+WAIT = wait_exponential(0.25)
 CONSENT = "NCDBENCH_LARGE_DOWNLOADS"
 
 
@@ -44,8 +48,12 @@ def find_or_fetch(
     require(archives, home, request)
     with working_in(home) as scratch:
         if not find(request.root, words, is_here):  # another process may have fetched it meanwhile
-            for archive in archives:
-                unpack(fetch(archive, home, request), scratch / "unpacked")
+            paths = [fetch(archive, home, request) for archive in archives]
+            for path in paths:
+                unpack(path, scratch / "unpacked")
+            if not find(scratch / "unpacked", words, is_here):
+                listed = " and ".join(map(str, paths))
+                raise UserError(f"{listed} does not hold {name} in its official layout. Delete it and run again.")
             move_in(scratch / "unpacked", home)
     if folder := find(request.root, words, is_here):
         return folder
@@ -95,23 +103,48 @@ def fetch(archive: Archive, home: Path, request: Request) -> Path:
     """The archive's file, downloaded if need be. Call it inside `working_in(home)`."""
     if path := local_copy(archive, home, request):
         return path
-    import pooch
-
     note(f"Downloading {archive.url}")
-    partial = home / ".partial" / archive.name
+    partial = home / f".{archive.name}.download"  # outside the scratch folder, so that a later run goes on from it
     try:
-        pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20, timeout=60)(archive.url, partial, None)
-    except OSError as error:  # the errors of `requests` are OSErrors too
+        for attempt in Retrying(
+            retry=retry_if_exception(_may_pass), stop=stop_after_attempt(6), wait=WAIT, reraise=True
+        ):
+            with attempt:
+                _download_rest(archive, partial)
+    except requests.RequestException as error:
         raise UserError(
-            f"Cannot download {archive.url}: {error}\nTry again, or fetch it yourself and put it in {home}."
+            f"Cannot download {archive.url}: {error}\n"
+            f"Run again to go on from where it stopped, or fetch {archive.name} yourself and put it in {home}."
         ) from error
-    md5 = pooch.file_hash(partial, "md5")
+    with partial.open("rb") as file:
+        md5 = hashlib.file_digest(file, "md5").hexdigest()
     if md5 not in archive.md5s:
+        partial.unlink()
         raise UserError(
             f"{archive.url} arrived with the checksum {md5}, not {archive.md5s[0]}, and was discarded. "
             f"Try again, or put a copy that you trust in {home}."
         )
     return partial.replace(home / archive.name)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return error.response.status_code >= 500 or error.response.status_code == 429
+    return isinstance(error, requests.RequestException)
+
+
+def _download_rest(archive: Archive, partial: Path) -> None:
+    done = partial.stat().st_size if partial.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+    with requests.get(archive.url, headers=headers, stream=True, timeout=60) as response:
+        if response.status_code == requests.codes.range_not_satisfiable:  # nothing is left
+            return
+        response.raise_for_status()
+        size = int(response.headers.get("Content-Length", archive.size))
+        mode = "ab" if response.status_code == requests.codes.partial_content else "wb"
+        with partial.open(mode) as file, progress(f"{archive.name} (kB)", size >> 10) as advance:
+            for chunk in response.iter_content(1 << 16):
+                advance(file.write(chunk) >> 10)
 
 
 def unpack(archive: Path, folder: Path, keep: Callable[[str], bool] = lambda name: True) -> None:

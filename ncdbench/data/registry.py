@@ -36,7 +36,9 @@ BENCHMARKS = {
     "cub": Benchmark("cub:read", "CUB-200-2011, 100 known and 100 novel bird species"),
     "cars": Benchmark("cars:read", "Stanford Cars, 98 known and 98 novel models; fetched by hand"),
     "aircraft": Benchmark("aircraft:read", "FGVC-Aircraft, 50 known and 50 novel variants"),
-    "herbarium19": Benchmark("herbarium:read", "Herbarium 2019, 341 known and 342 novel species, uneven"),
+    "herbarium19": Benchmark(
+        "herbarium:read", "Herbarium 2019, 341 known and 342 novel species, uneven; fetched by hand"
+    ),
     "imagenet100": Benchmark("imagenet:read", "ImageNet, 50 known and 50 novel classes; fetched by hand"),
     "imagenet1k": Benchmark("imagenet:read", "ImageNet, 500 known and 500 novel classes; fetched by hand"),
     "inat21-fine": Benchmark("inat21:read", "iNaturalist 2021, 220 species, half of each super-category known"),

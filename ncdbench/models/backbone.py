@@ -10,14 +10,15 @@ from typing import Any, Literal
 
 import timm
 import torch
+from timm.models.eva import Eva
 from timm.models.resnet import ResNet
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from ncdbench.console import note
 from ncdbench.errors import UserError, unknown
-from ncdbench.models import networks, vit, weights
-from ncdbench.models.catalogue import BACKBONES, WEIGHT_SUFFIXES, short_name
+from ncdbench.models import eva, networks, vit, weights
+from ncdbench.models.catalogue import BACKBONES, HUB, WEIGHT_SUFFIXES, short_name
 
 CIFAR100_COLOURS = (0.507, 0.487, 0.441), (0.267, 0.256, 0.276)
 CIFAR10_COLOURS = (0.491, 0.482, 0.447), (0.202, 0.199, 0.201)
@@ -62,21 +63,22 @@ def load_backbone(
     architecture: str | None = None,
     dataset: str | None = None,
     blocks: int = 1,
+    corrected: bool = True,
 ) -> Backbone:
     """`name` is a short name, a timm model or a weights file.
 
     The last `blocks` blocks of a transformer train, or as many stages of another network. A network that is trained
-    whole ignores the number.
+    whole ignores the number. Without `corrected`, it has the activation, pooling and colours that release 6f92890 gave.
     """
     name = short_name(name)
     path = Path(name).expanduser()
     version = (path.resolve(), path.stat().st_ctime_ns) if path.is_file() else None
-    return _load(name, version, image_size, architecture, dataset == "cifar10", blocks)
+    return _load(name, version, image_size, architecture, dataset == "cifar10", blocks, corrected)
 
 
 @lru_cache(maxsize=2)  # a sweep asks for the same backbone run after run
 def _load(
-    name: str, version: object, size: int | None, architecture: str | None, cifar10: bool, blocks: int
+    name: str, version: object, size: int | None, architecture: str | None, cifar10: bool, blocks: int, corrected: bool
 ) -> Backbone:
     entry = BACKBONES.get(name)
     mean, std = CIFAR10_COLOURS if cifar10 else CIFAR100_COLOURS
@@ -89,17 +91,23 @@ def _load(
         fetch = weights.from_timm if entry.source == "timm" else weights.from_transformers
         network, size = fetch(entry.model), size or entry.image_size
     elif version:
-        network, name = weights.from_file(Path(name).expanduser(), architecture), Path(name).name
+        network, name = weights.from_file(Path(name).expanduser(), architecture, corrected=corrected), Path(name).name
     elif Path(name).suffix.lower() in WEIGHT_SUFFIXES:
         raise UserError(f"The weights file {name} does not exist.")
-    elif timm.is_model(name.removeprefix("timm/")):
-        network = weights.from_timm(name.removeprefix("timm/"))
+    elif name.startswith(HUB):
+        network = weights.from_hub(name.removeprefix(HUB))
+    elif timm.is_model(model := name.removeprefix("timm/")):
+        network = weights.from_timm(weights.as_trained(model) if corrected else model)
     else:
         raise unknown("backbone", name, [*BACKBONES, *timm.list_pretrained()])
     if not hasattr(network, "pretrained_cfg"):  # the CIFAR ResNet, from a file
         new_tail = partial(copy.deepcopy, network)
         return Backbone(name, _digest(network), size or 32, mean, std, "cifar", None, new_tail)
-    return _split(name, network.eval(), size, blocks)
+    is_eva = corrected and isinstance(network, Eva) and eva.can_split(network)
+    if is_eva:
+        eva.pool_as_pretrained(network)
+        network.pretrained_cfg = network.pretrained_cfg | {"correction": network.global_pool}
+    return _split(name, network.eval(), size, blocks, is_eva)
 
 
 def _digest(network: nn.Module) -> str:
@@ -112,10 +120,12 @@ def _digest(network: nn.Module) -> str:
         settings = [getattr(part, name) for name in ("num_heads", "eps") if hasattr(part, name)]
         if settings or "ELU" in type(part).__name__:
             hashed.update(repr(settings or type(part).__name__).encode())
+    if correction := getattr(network, "pretrained_cfg", {}).get("correction"):
+        hashed.update(repr(correction).encode())
     return hashed.hexdigest()
 
 
-def _split(name: str, network: Any, size: int | None, blocks: int) -> Backbone:
+def _split(name: str, network: Any, size: int | None, blocks: int, is_eva: bool) -> Backbone:
     config = network.pretrained_cfg
     digest = _digest(network)  # before resampling, whose last bits differ between machines
     size = size or config["input_size"][-1]
@@ -131,6 +141,8 @@ def _split(name: str, network: Any, size: int | None, blocks: int) -> Backbone:
         fast = reason is None and blocks == 1
         trunk = vit.Trunk(network, for_class_token=fast, trained=blocks)
         tail = (vit.PlainTail if reason else vit.ClassTokenTail)(network, blocks)
+    elif is_eva:
+        most, trunk, tail = len(network.blocks), eva.EvaTrunk(network, blocks), eva.EvaTail(network, blocks, size)
     elif isinstance(network, ResNet):
         most = 4
         names = ["conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3", "layer4"]
@@ -150,7 +162,7 @@ def _split(name: str, network: Any, size: int | None, blocks: int) -> Backbone:
 
 
 def _resize(name: str, network: Any, size: int) -> None:
-    if isinstance(network, VisionTransformer) and size % (patch := network.patch_embed.patch_size[0]):
+    if isinstance(network, VisionTransformer | Eva) and size % (patch := network.patch_embed.patch_size[0]):
         nearest = max(patch, round(size / patch) * patch)
         raise UserError(f"{name} cuts images into {patch}-pixel patches. Use --image-size {nearest}.")
     own = network.pretrained_cfg["input_size"][-1]

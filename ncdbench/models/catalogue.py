@@ -1,8 +1,10 @@
 """The backbones that have a short name. Any timm model and any local weights file work too."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
+HUB = "hf-hub:"
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
@@ -31,7 +33,8 @@ BACKBONES = {
 
 def short_name(name: str) -> str:
     """One name for each backbone, so that its runs share folders and tables however it was spelt."""
-    return next((short for short, entry in BACKBONES.items() if entry.model == name), name)
+    name = re.sub(r"^hf[-_]hub:(timm/)?", lambda found: found[1] or HUB, name)
+    return next((short for short, entry in BACKBONES.items() if entry.model == name.removeprefix(HUB)), name)
 
 
 def list_backbones() -> list[dict[str, str | int]]:

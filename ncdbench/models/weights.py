@@ -6,7 +6,7 @@ import pickle
 import re
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
@@ -18,6 +18,8 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from torch import Tensor, nn
 
 from ncdbench.errors import UserError
+from ncdbench.models.catalogue import HUB
+from ncdbench.models.clip_files import clip_tower, is_clip
 from ncdbench.models.networks import cifar_resnet18
 
 State = dict[str, Tensor]
@@ -44,42 +46,79 @@ def from_timm(name: str) -> Any:
         # Asking timm for num_classes=0 would make it load without checking the keys.
         network: Any = timm.create_model(name, pretrained=True)
     except Exception as error:  # the hub's clients share no base class for their errors
-        raise _not_fetched(name, error) from error
+        repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or name.removeprefix(HUB)
+        raise _not_fetched(repository, "model.safetensors", error) from error
     network.reset_classifier(0)
     return network
 
 
+def as_trained(name: str) -> str:
+    """timm's plain names for OpenAI's CLIP towers run with GELU, and they were trained with QuickGELU."""
+    notes = timm.is_model(name) and getattr(timm.get_pretrained_cfg(name), "notes", None)
+    quick = name.replace("_clip_", "_clip_quickgelu_")
+    return quick if "QuickGELU" in str(notes) and timm.is_model(quick) else name
+
+
 def from_transformers(repository: str) -> Any:
+    return from_file(_fetched(repository, "config.json", "preprocessor_config.json", "model.safetensors"))
+
+
+def from_hub(repository: str) -> Any:
+    """A repository in the format of timm, of transformers or of open_clip."""
     try:
-        names = "config.json", "preprocessor_config.json", "model.safetensors"
-        *_, weights = [hf_hub_download(repository, name) for name in names]
-    except Exception as error:
-        raise _not_fetched(repository, error) from error
-    return from_file(Path(weights))
+        config = json.loads(_fetched(repository, "config.json").read_bytes())
+    except UserError:
+        config = {"model_type": "clip"}  # open_clip's own have no such file
+    if "architecture" in config:
+        return from_timm(HUB + repository)
+    if config.get("model_type") == "clip":
+        return from_file(_fetched(repository, "open_clip_config.json", "open_clip_model.safetensors"))
+    return from_transformers(repository)
 
 
-def _not_fetched(name: str, error: Exception) -> UserError:
+def _fetched(repository: str, *names: str) -> Path:
+    """The last of these files."""
+    for name in names:
+        try:
+            path = hf_hub_download(repository, name)
+        except Exception as error:
+            raise _not_fetched(repository, name, error) from error
+    return Path(path)
+
+
+def _not_fetched(repository: str, file: str, error: Exception) -> UserError:
     return UserError(
-        f"Could not load the weights of '{name}': {error}\n"
-        "Check the connection, or download the weights by hand and give --backbone FILE."
+        f"Could not load the weights of '{repository}': its {file} is not on this machine, and did not download. "
+        f"{error}\nCheck the connection, or fetch the files of https://huggingface.co/{repository} by hand "
+        "and give --backbone FILE."
     )
 
 
-def from_file(path: Path, architecture: str | None = None) -> Any:
+def from_file(path: Path, architecture: str | None = None, *, corrected: bool = True) -> Any:
     """A ViT or a ResNet is recognised by its keys; anything else needs its timm `architecture`."""
     state = _timm_names(_read(path))
     config = _json_beside(path, "config.json") | _json_beside(path, "preprocessor_config.json")
     architecture = architecture or config.get("architecture") or _resnet_name(state)
+    is_vit = {"pos_embed", "patch_embed.proj.weight"} <= state.keys()
     network: Any
     if architecture == "resnet18-cifar":
         network = cifar_resnet18()
     elif architecture:
         if not timm.is_model(architecture):
             raise UserError(f"timm has no architecture '{architecture}'; timm.list_models() names them.")
-        network = timm.create_model(architecture, num_classes=0)
+        tag = config.get("pretrained_cfg", {}).get("tag")
+        usual = f"{architecture}.{tag}" if timm.is_model_pretrained(f"{architecture}.{tag}") else architecture
+        is_quick = corrected and as_trained(usual) != usual
+        network = timm.create_model(as_trained(usual) if is_quick else architecture, num_classes=0)
         classifier = network.pretrained_cfg.get("classifier")
         state = {key: value for key, value in state.items() if key.rpartition(".")[0] != classifier}
-    elif {"pos_embed", "patch_embed.proj.weight"} <= state.keys():
+        if corrected and "pretrained_cfg" not in config:
+            # Without a tag, timm gives the colours of whichever weights are its default.
+            is_plain = is_vit and "." not in architecture and "norm_pre.weight" not in state
+            _set_colours(network, _colours(config) if is_plain or "image_mean" in config else {})
+    elif is_clip(state):
+        network = clip_tower(state, _json_beside(path, "open_clip_config.json"), str(path))
+    elif is_vit:
         network = _vit_shaped_like(state, config)
     else:
         raise UserError(f"Cannot tell which network {path} is for. Add --set architecture=TIMM_NAME.")
@@ -90,12 +129,22 @@ def from_file(path: Path, architecture: str | None = None) -> Any:
             state["reg_token"] = state.pop("register_tokens")
             state["cls_token"] = state["cls_token"] + state["pos_embed"][:, :1]
             state["pos_embed"] = state["pos_embed"][:, 1:]
-        state = checkpoint_filter_fn(state, network)
+        state = {key: value for key, value in checkpoint_filter_fn(state, network).items() if not UNUSED.match(key)}
     try:
         network.load_state_dict(state, strict=True)
     except RuntimeError as error:
         raise UserError(f"The weights in {path} do not fit the network. {error}") from error
     return network
+
+
+def _colours(config: dict[str, Any]) -> dict[str, tuple[float, ...]]:
+    mean, std = config.get("image_mean", IMAGENET_DEFAULT_MEAN), config.get("image_std", IMAGENET_DEFAULT_STD)
+    return {"mean": tuple(mean), "std": tuple(std)}
+
+
+def _set_colours(network: Any, colours: dict[str, tuple[float, ...]]) -> None:
+    if any(tuple(network.pretrained_cfg[key]) != values for key, values in colours.items()):
+        network.pretrained_cfg = network.pretrained_cfg | colours | {"correction": colours}
 
 
 def _read(path: Path) -> State:
@@ -106,10 +155,14 @@ def _read(path: Path) -> State:
             state = torch.load(path, map_location="cpu", weights_only=True)  # tensors only: runs no code
     except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, KeyError, OSError) as error:
         raise UserError(f"{path} is neither a safetensors file nor a PyTorch file of tensors.") from error
+    if isinstance(state, dict) and isinstance(state.get("state_dict"), dict):  # a checkpoint of a training
+        state = cast(State, state["state_dict"])
     if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
         raise UserError(f"{path} holds more than weights. Save the model's state_dict() alone.")
     state = {re.sub(r"^(module|vit|dinov2)\.", "", key): value for key, value in state.items()}
-    return {key: value for key, value in state.items() if not UNUSED.match(key)}
+    # open_clip keeps a timm network under this name.
+    tower = {key.removeprefix("visual.trunk."): value for key, value in state.items() if "visual.trunk." in key}
+    return {key: value for key, value in (tower or state).items() if not UNUSED.match(key)}
 
 
 def _json_beside(path: Path, name: str) -> dict[str, Any]:
@@ -170,9 +223,5 @@ def _vit_shaped_like(state: State, config: dict[str, Any]) -> VisionTransformer:
         norm_layer=partial(nn.LayerNorm, eps=config.get("layer_norm_eps", 1e-6)),
         weight_init="skip",
     )
-    vit.pretrained_cfg = {
-        "mean": config.get("image_mean", IMAGENET_DEFAULT_MEAN),
-        "std": config.get("image_std", IMAGENET_DEFAULT_STD),
-        "input_size": (3, *[min(grid * patch, 224 // patch * patch)] * 2),
-    }
+    vit.pretrained_cfg = {**_colours(config), "input_size": (3, *[min(grid * patch, 224 // patch * patch)] * 2)}
     return vit

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from ncdbench.methods.variants import variant_name
+from ncdbench.records.variants import variant_name
 from ncdbench.reporting.cells import Cell, Column, Variant
 from ncdbench.reporting.papers import DATA, rank
 

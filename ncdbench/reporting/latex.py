@@ -1,8 +1,11 @@
 """Tables for a paper: booktabs floats, ready for `\\input`."""
 
-from ncdbench.reporting.table import Entry, Table
+import re
+
+from ncdbench.reporting.table import Entry, Row, Table
 
 DATA_SETS_A_FLOAT = 3  # more would shrink the figures below reading size
+LONG_NOTE = 100  # characters
 ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {
@@ -16,6 +19,7 @@ ESCAPES = str.maketrans(
         "−": "$-$",
         "†": r"$^\dagger$",
         "‡": r"$^\ddagger$",
+        "§": r"$^\S$",
         "“": "``",
         "”": "''",
     }
@@ -23,21 +27,37 @@ ESCAPES = str.maketrans(
 
 
 def latex(tables: list[Table]) -> str:
-    floats = [
-        _float(table, table.data[start : start + DATA_SETS_A_FLOAT])
-        for table in tables
-        for start in range(0, len(table.data), DATA_SETS_A_FLOAT)
-    ]
+    floats: list[str] = []
+    noted: dict[str, str] = {}
+    for table in tables:
+        for start in range(0, len(table.data), DATA_SETS_A_FLOAT):
+            label = f"tab:ncdbench-{table.protocol}-{len(floats) + 1}"
+            data = table.data[start : start + DATA_SETS_A_FLOAT]
+            floats.append(_float(table, data, label, _notes(table.notes, label, noted)))
     return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats]) + "\n"
 
 
-def _float(table: Table, data: list[str]) -> str:
+def bibliography(tables: list[Table]) -> str:
+    entries = dict.fromkeys(row.citation.get("bibtex") for table in tables for row in table.rows)
+    return "\n\n".join(["% The papers that an ncdbench report cites.", *filter(None, entries)]) + "\n"
+
+
+def _notes(notes: list[str], label: str, noted: dict[str, str]) -> str:
+    """A long note stands once, under the first table that needs it. `noted` has the label of that table."""
+    places = {note: noted.setdefault(note, label) if len(note) > LONG_NOTE else label for note in notes}
+    earlier = ", ".join(rf"Table~\ref{{{other}}}" for other in dict.fromkeys(places.values()) if other != label)
+    own = [_escape(note) for note, place in places.items() if place == label]
+    return " ".join(own + ([f"See also the notes of {earlier}."] if earlier else []))
+
+
+def _float(table: Table, data: list[str], label: str, notes: str) -> str:
+    kind = "table*" if len(data) > 1 else "table"  # the first spans both columns of a page
     span = len(table.headings)
     columns = [(name, heading) for name in data for heading in table.headings]
     lines = [
-        r"\begin{table}[htbp]",
+        rf"\begin{{{kind}}}[tbp]",
         r"\centering\small\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{_escape(table.title)} ({_escape(table.recipe)}).}}\smallskip",
+        rf"\caption{{{_escape(table.title)} ({_escape(table.recipe)}).}}\label{{{label}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
         r"\toprule",
@@ -48,20 +68,24 @@ def _float(table: Table, data: list[str]) -> str:
     for section in table.sections:
         if rows := [row for row in section if any(column in row.entries for column in columns)]:
             lines.append(r"\midrule")
-            lines += [_line(row.label, [_figure(row.entries.get(at)) for at in columns]) for row in rows]
-    notes = " ".join(map(_escape, table.notes))
+            lines += [_line(row.printed, [_figure(row.entries.get(at)) for at in columns], _cite(row)) for row in rows]
     lines += [
         r"\bottomrule",
         r"\end{tabular}}",
         rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}",
     ]
-    return "\n".join([*lines, r"\end{table}"])
+    return "\n".join([*lines, rf"\end{{{kind}}}"])
 
 
-def _line(label: str, cells: list[str]) -> str:
+def _cite(row: Row) -> str:
+    key = str(row.citation.get("key", ""))
+    return rf"~\cite{{{key}}}" if re.fullmatch(r"[\w:.-]+", key) and row.source != "difference" else ""
+
+
+def _line(label: str, cells: list[str], cite: str = "") -> str:
     # The \\ that ends the line above would take a leading [ or * as its own argument.
     guard = "{}" if label.startswith(("[", "*")) else ""
-    return " & ".join([guard + _escape(label), *cells]) + r" \\"
+    return " & ".join([guard + _escape(label) + cite, *cells]) + r" \\"
 
 
 def _figure(entry: Entry | None) -> str:

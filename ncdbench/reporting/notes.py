@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ncdbench.reporting.table import NOISE_UNKNOWN, WITHIN_NOISE, Row
+from ncdbench.reporting.table import NOISE_UNKNOWN, SEES_NAMES, WITHIN_NOISE, Row
 
 
 def measured_notes(rows: list[Row]) -> Iterator[str]:
     marks = {entry.mark for row in rows for entry in row.entries.values()}
     if any(cell.runs[0].adapted for row in rows for cell in row.cells.values()):
-        yield "* Adapted to a setting that the method was not published in."
+        yield "* Adapted: to a setting that the method was not published in, or as the approximations say."
+    if SEES_NAMES in marks:
+        yield f"{SEES_NAMES} The method was told the names of the novel classes, so it is not ranked."
     if WITHIN_NOISE in marks:
         yield f"{WITHIN_NOISE} The lead is within seed noise (Welch's t-test, 5% level)."
     if NOISE_UNKNOWN in marks:

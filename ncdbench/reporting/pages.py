@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ncdbench import __version__
+from ncdbench.reporting.overview import Overview
 from ncdbench.reporting.table import Table, duration
 
 _templates = Environment(
@@ -28,8 +29,8 @@ def page(template: str, **values: Any) -> str:
     return html.encode(errors="replace").decode() + "\n"
 
 
-def report_page(tables: list[Table], pictures: Sequence[object]) -> str:
+def report_page(tables: list[Table], pictures: Sequence[object], overviews: Sequence[Overview] = ()) -> str:
     # A cell stands in several tables, but its runs are listed once.
     cells = dict.fromkeys(cell for table in tables for row in table.rows for cell in row.cells.values())
     anchors = {cell: f"runs-{index}" for index, cell in enumerate(cells)}
-    return page("report.html", tables=tables, pictures=pictures, anchors=anchors)
+    return page("report.html", tables=tables, pictures=pictures, anchors=anchors, overviews=overviews)

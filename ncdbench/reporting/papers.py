@@ -25,7 +25,8 @@ FRACTIONS = ("NMI", "ARI")  # every other score is printed as a percentage
 
 METHODS = [
     *("kmeans", "semi-kmeans", "dtc", "rs+", "ncl", "uno", "comex", "iic", "orca", "gcd", "opencon"),
-    *("promptcal", "dccl", "simgcd", "crkd", "sncd", "ours-class", "ours-akt"),
+    *("promptcal", "dccl", "simgcd", "crkd", "sncd", "cms", "selex", "protogcd", "debgcd", "hyp-simgcd"),
+    *("ours-class", "ours-akt"),
 ]
 DATA = {
     "ncd": [

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from ncdbench.methods.variants import VARIANTS
+from ncdbench.records.variants import VARIANTS
 from ncdbench.reporting.cells import Column, Conditions, Score, Variant, overrides_key
 from ncdbench.reporting.labels import method_label
 from ncdbench.reporting.papers import DATA, FRACTIONS, HEADINGS, METHODS, TITLES, rank
@@ -15,7 +15,14 @@ from ncdbench.reporting.table import Entry, Row, Table
 PAPERS = {
     "relations": "Joint Class-level and Instance-level Relationship Modeling for Novel Class Discovery",
     "akt": "Adaptive Knowledge Transfer for Generalized Category Discovery",
+    "debgcd": "DebGCD: Debiased Learning with Distribution Guidance for Generalized Category Discovery",
+    "seal": "SEAL: Semantic-Aware Hierarchical Learning for Generalized Category Discovery",
+    "selex": "SelEx: Self-Expertise in Fine-Grained Generalized Category Discovery",
+    "cms": "Contrastive Mean-Shift Learning for Generalized Category Discovery",
+    "hypcd": "Hyperbolic Category Discovery",
+    "protogcd": "ProtoGCD: Unified and Unbiased Prototype Learning for Generalized Category Discovery",
 }
+PLACES = {"project-page": "the project page", "readme": "the README", "quoted": "a later paper's quotation"}
 METRICS = {
     "task-aware": {"novel": "ACC", "nmi": "NMI", "ari": "ARI"},
     "task-agnostic": {"known": "Lab", "novel": "Unlab", "all": "All"},
@@ -39,7 +46,7 @@ class Figure(NamedTuple):
     variant_name: str
     score: Score
     paper: str
-    table: int
+    table: int | str  # a number, or one of PLACES
     note: str
 
 
@@ -61,7 +68,7 @@ def figures() -> list[Figure]:
             # A deviation printed as 0.0 stands for none given.
             score=Score(float(line["value"]), float(line["std"] or 0) or None),
             paper=line["paper"],
-            table=int(line["table"]),
+            table=line["table"] if line["table"] in PLACES else int(line["table"]),
             note=line["note"],
         )
         found.setdefault(figure[:5], figure)
@@ -139,11 +146,14 @@ def _difference(measured: Row, published: Row) -> Row:
 
 
 def _notes(chosen: list[tuple[str, Figure]]) -> list[str]:
-    notes = []
+    sources = []
     for paper, title in PAPERS.items():
-        if numbers := sorted({figure.table for _, figure in chosen if figure.paper == paper}):
-            tables = f"table{'s' if numbers[1:] else ''} {', '.join(map(str, numbers))}"
-            notes.append(f"Published rows are not measured here. They are from {tables} of “{title}”.")
+        places = {figure.table for _, figure in chosen if figure.paper == paper}
+        numbers = sorted(place for place in places if isinstance(place, int))
+        tables = [f"table{'s' if numbers[1:] else ''} {', '.join(map(str, numbers))}"] if numbers else []
+        if where := " and ".join(tables + [PLACES[place] for place in PLACES if place in places]):
+            sources.append(f"{where} of “{title}”")
+    notes = [f"Published rows are not measured here. They are from {'; '.join(sources)}."] if sources else []
     caveats = defaultdict(list)
     for _, figure in chosen:
         if figure.note:
@@ -152,4 +162,6 @@ def _notes(chosen: list[tuple[str, Figure]]) -> list[str]:
         labels = ", ".join(dict.fromkeys(map(_label, affected)))
         data = ", ".join(dict.fromkeys(figure.data for figure in affected))
         notes.append(f"Published {labels} on {data}: {caveat}.")
+    if any("best epoch" in caveat for caveat in caveats):
+        notes.append("Measured rows always report the last epoch.")
     return notes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,8 @@ from ncdbench.errors import UserError, unknown
 from ncdbench.files import csv_text, write_text
 from ncdbench.reporting.cells import group
 from ncdbench.reporting.labels import one_line
-from ncdbench.reporting.latex import latex
+from ncdbench.reporting.latex import bibliography, latex
+from ncdbench.reporting.overview import Overview, overviews
 from ncdbench.reporting.pages import report_page
 from ncdbench.reporting.results import TABULATED, read_results
 from ncdbench.reporting.studies import Study, find_studies
@@ -40,13 +42,18 @@ class Report:
         """All tables as numbers, one figure a row."""
         return pd.concat([table.figures for table in self.tables], ignore_index=True)
 
+    @cached_property
+    def overviews(self) -> list[Overview]:
+        """One for each comparison of methods on several data sets."""
+        return overviews(self.tables)
+
     def render(self, format: str = "table", *, styled: bool = False) -> str:
         """The report as `table`, `md`, `csv`, `latex` or `html`. `styled` makes a terminal show bold."""
         format = _checked(format)
         return self._text(format, self._pictures() if format == "html" else [], styled=styled)
 
     def write(self, out: Place, *, format: str | None = None) -> Path:
-        """Writes the report, with its parameter studies beside it as PNG and PDF, and returns its path.
+        """Writes the report, with its figures and, for LaTeX, its .bib file beside it, and returns its path.
 
         `out` is a file, whose suffix gives the default format, or a folder.
         """
@@ -59,6 +66,8 @@ class Report:
         pictures, prefix = self._pictures(), f"{path.stem}-"
         try:
             write_text(path.resolve(), self._text(format, pictures, prefix=prefix))
+            if format == "latex":
+                _write_bibliography(path.with_suffix(".bib"), bibliography(self.tables))
             for picture in pictures:
                 picture.save(path.parent, prefix)
         except OSError as error:
@@ -69,23 +78,27 @@ class Report:
         return self.render()
 
     def _pictures(self) -> Sequence["Picture"]:
-        if not self.studies:
+        if not self.studies and not self.overviews:
             return []
-        from ncdbench.reporting.study_figures import draw_studies  # matplotlib is slow to import
+        # matplotlib is slow to import
+        from ncdbench.reporting.overview_figures import draw_overviews
+        from ncdbench.reporting.study_figures import draw_studies
 
-        return draw_studies(self.studies)
+        album = draw_studies(self.studies)
+        draw_overviews(self.overviews, album)
+        return album
 
     def _text(self, format: str, pictures: Sequence["Picture"], *, prefix: str = "", styled: bool = False) -> str:
         match format:
             case "md":
                 files = {f"{p.title} ({p.caption})": quote(f"{prefix}{p.name}.png") for p in pictures}
-                return markdown(self.tables, files)
+                return markdown(self.tables, files, self.overviews)
             case "csv":
                 return csv_text(self.figures.round(6))
             case "latex":
                 return latex(self.tables)
             case "html":
-                return report_page(self.tables, pictures)
+                return report_page(self.tables, pictures, self.overviews)
         return terminal(self.tables, styled=styled)
 
 
@@ -115,6 +128,14 @@ def report(runs: Place | Iterable[Place] = "runs", *, published: bool = False, v
         where = ", ".join(map(str, places)) or "an empty list of folders"
         raise UserError(f"No scored {kind}results in {where}. Make one with `ncdbench discover{flag}`.")
     return Report(tables, find_studies(cells), skipped)
+
+
+def _write_bibliography(path: Path, text: str) -> None:
+    """A paper's own bibliography may well have this name."""
+    if path.exists() and path.read_bytes().splitlines()[:1] != text.encode().splitlines()[:1]:
+        path = path.with_stem(f"{path.stem}-ncdbench")
+    write_text(path, text)
+    note(f"The cited papers are in {path}")
 
 
 def _checked(format: str) -> str:

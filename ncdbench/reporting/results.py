@@ -92,6 +92,8 @@ class Result(BaseModel):
     device: str
     seconds: FiniteFloat = Field(ge=0)
     metrics: dict[str, FiniteFloat]
+    citation: dict[str, Any] | None = None
+    sees_class_names: bool = False
 
     @field_validator("metrics")
     @classmethod

@@ -1,16 +1,19 @@
 """A finished table, which every format draws in its own way."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
 
+from ncdbench.records.citations import CITATIONS
 from ncdbench.reporting.cells import Cell, Score, Variant
 from ncdbench.reporting.papers import FRACTIONS
 
 Source = Literal["measured", "published", "difference"]
 SEEDS, TIME = "Seeds", "Time"
 WITHIN_NOISE, NOISE_UNKNOWN = "†", "‡"
+SEES_NAMES = "§"
 LEADS = {"": "clear", WITHIN_NOISE: "within seed noise", NOISE_UNKNOWN: "one seed"}
 FIGURE_COLUMNS = [
     *("table", "protocol", "recipe", "data", "method", "variant", "adapted", "source", "metric"),
@@ -46,6 +49,24 @@ class Row:
     source: Source = "measured"
     entries: dict[tuple[str, str], Entry] = field(default_factory=dict)  # by data set and heading
     cells: dict[str, Cell] = field(default_factory=dict)  # the runs behind them, by data set
+
+    @property
+    def citation(self) -> Mapping[str, Any]:
+        own = next((cell.runs[0].citation for cell in self.cells.values()), None)
+        return own or CITATIONS.get(self.variant.method, {})
+
+    @property
+    def printed(self) -> str:
+        """The label with the method's name as papers print it."""
+        return self.label.replace(self.variant.method, str(self.citation.get("name", self.variant.method)), 1)
+
+    @property
+    def link(self) -> str:
+        return url if (url := str(self.citation.get("url", ""))).startswith(("https://", "http://")) else ""
+
+    @property
+    def is_ranked(self) -> bool:
+        return not any(cell.runs[0].sees_class_names for cell in self.cells.values())
 
 
 @dataclass(repr=False)

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ncdbench.methods.variants import VARIANTS
+from ncdbench.records.variants import VARIANTS
 from ncdbench.reporting.cells import Cell, Conditions, Score, Variant, overrides_key
 from ncdbench.reporting.labels import column_labels, method_label, one_line, variant_labels
 from ncdbench.reporting.leads import mark_best
 from ncdbench.reporting.notes import measured_notes
 from ncdbench.reporting.papers import ABLATION_BASE, HEADINGS, METHODS, TITLES, rank
 from ncdbench.reporting.published import add_published, published_table
-from ncdbench.reporting.table import SEEDS, TIME, Entry, Row, Table, duration
+from ncdbench.reporting.table import SEEDS, SEES_NAMES, TIME, Entry, Row, Table, duration
 
 
 def tabulate(cells: list[Cell], *, published: bool) -> list[Table]:
@@ -95,7 +95,9 @@ def _table(protocol: str, conditions: Conditions, cells: list[Cell], ablated: st
     headings = [heading for heading in HEADINGS[protocol].values() if heading in scored]
     for data in columns.values():
         for heading in headings:
-            mark_best([row.entries[data, heading] for row in ordered if (data, heading) in row.entries])
+            mark_best(
+                [row.entries[data, heading] for row in ordered if row.is_ranked and (data, heading) in row.entries]
+            )
 
     title = TITLES[protocol] + (f": variants of {ablated}" if ablated else "")
     if cells[0].runs[0].validation:
@@ -120,6 +122,7 @@ def _fill(row: Row, cell: Cell, data: str, protocol: str) -> None:
     for key, heading in HEADINGS[protocol].items():
         if score := cell.score(key, heading):
             row.entries[data, heading] = Entry.of(score, heading)
+            row.entries[data, heading].mark = SEES_NAMES if cell.runs[0].sees_class_names else ""
             seeds.append(score.seeds or 0)
     row.entries[data, SEEDS] = Entry(Score(min(seeds)), str(min(seeds)))
     row.entries[data, TIME] = Entry(Score(cell.seconds), duration(cell.seconds))

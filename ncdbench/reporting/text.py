@@ -3,11 +3,12 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from ncdbench.reporting.table import Entry, Table
+from ncdbench.reporting.overview import Overview
+from ncdbench.reporting.table import Entry, Table, duration
 
 GAP = 2  # between a terminal's columns
 Widths = dict[tuple[str, str], int]  # by data set and heading
@@ -71,9 +72,9 @@ def _bold(text: str, wanted: bool) -> str:
     return f"\x1b[1m{text}\x1b[0m" if wanted else text
 
 
-def markdown(tables: list[Table], pictures: dict[str, str]) -> str:
+def markdown(tables: list[Table], pictures: dict[str, str], overviews: Sequence[Overview] = ()) -> str:
     """`pictures` maps a caption to the file that holds it."""
-    blocks = []
+    blocks = [block for overview in overviews for block in _overview(overview)]
     for table in tables:
         columns = [(data, heading) for data in table.data for heading in table.headings]
         lines = [
@@ -89,6 +90,21 @@ def markdown(tables: list[Table], pictures: dict[str, str]) -> str:
         ]
     blocks += [f"![{_escape(caption)}]({address})" for caption, address in pictures.items()]
     return "\n\n".join(blocks) + "\n"
+
+
+def _overview(overview: Overview) -> list[str]:
+    lines = [
+        ["Method", "Mean", "Rank", "Cost", "Against the best", *map(_escape, overview.data)],
+        [":--", "--:", "--:", "--:", ":--", *["--:"] * len(overview.data)],
+    ]
+    for each in overview.standings:
+        mean, rank = ("-" if value is None else f"{value:.1f}" for value in (each.mean, each.rank))
+        cost = "-" if each.seconds is None else duration(each.seconds)
+        scores = [entry.value + ("" if each.row.is_ranked else entry.mark) if entry else "-" for entry in each.entries]
+        lines.append([_escape(each.row.printed), mean, rank, cost, each.verdict or "-", *scores])
+    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    notes = "\n".join(f"- {_escape(note)}" for note in overview.notes)
+    return [f"### {_escape(overview.title)}", _escape(overview.table.recipe), table, notes]
 
 
 def _figure(entry: Entry | None) -> str:

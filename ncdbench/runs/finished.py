@@ -87,13 +87,15 @@ def _backbone(run: RunFiles, file: str | Path | None) -> tuple[Backbone, str]:
     source = str(file or (config["backbone"] if config["backbone"] in BACKBONES else run.origin["backbone"]))
     if not file and Path(source).is_absolute() and not Path(source).exists():
         raise UserError(f"This run started from {source}, which is gone. Say where it is now with --backbone.")
-    backbone = load_backbone(
-        source,
-        image_size=config["image_size"],
-        architecture=run.origin["architecture"],
-        dataset=run.split["dataset"],
-        blocks=config.get("trained_blocks", 1),
-    )
-    if backbone.digest != run.result["digests"]["weights"]:
-        raise UserError(f"{source} no longer holds the weights that this run started from. Give them with --backbone.")
-    return backbone, source
+    for corrected in (True, False):  # a run of an earlier release gets the network that it was made with
+        backbone = load_backbone(
+            source,
+            image_size=config["image_size"],
+            architecture=run.origin["architecture"],
+            dataset=run.split["dataset"],
+            blocks=config.get("trained_blocks", 1),
+            corrected=corrected,
+        )
+        if backbone.digest == run.result["digests"]["weights"]:
+            return backbone, source
+    raise UserError(f"{source} no longer holds the weights that this run started from. Give them with --backbone.")

@@ -18,7 +18,7 @@ from ncdbench.inputs.doubts import check_content
 from ncdbench.inputs.images import ImageSource, SinglePass
 from ncdbench.inputs.source import Source
 from ncdbench.inputs.viewing import Viewer
-from ncdbench.models.backbone import load_backbone
+from ncdbench.models.backbone import Backbone, load_backbone
 from ncdbench.models.vit import Trunk
 from ncdbench.runs.config import BackboneSettings, build
 from ncdbench.runs.labelling import with_labels_file
@@ -61,7 +61,11 @@ def split_of(data: Data, options: RunOptions, default_setting: str) -> DrawnSpli
 
 
 def source_of(
-    collection: Collection, options: RunOptions, given: Mapping[str, Any], device: torch.device
+    collection: Collection,
+    options: RunOptions,
+    given: Mapping[str, Any],
+    device: torch.device,
+    loaded: Backbone | None = None,
 ) -> tuple[Source, Recipe]:
     definition, rows = collection.definition, collection.split.images
     if isinstance(rows, FeatureRows):
@@ -69,7 +73,7 @@ def source_of(
         return ArraySource(collection, device, rows.features), recipe
     settings = build(BackboneSettings, given)
     name, size = backbone_of(options, definition)
-    backbone = load_backbone(
+    backbone = loaded or load_backbone(
         name,
         image_size=size,
         architecture=settings.architecture,

@@ -65,7 +65,7 @@ def reopen(run: FinishedRun, root: str | Path | None, device: torch.device) -> S
     }
     if run.backbone:
         options = replace(options, backbone=run.backbone_source, image_size=config["image_size"])
-    return source_of(collection, options, given, device)[0]
+    return source_of(collection, options, given, device, run.backbone)[0]
 
 
 def _still_there(run: RunFiles, definition: Definition, table: Table) -> DrawnSplit:

@@ -9,11 +9,12 @@ from typing import Any
 from ncdbench import files
 from ncdbench.console import note, warn
 from ncdbench.data.registry import BENCHMARKS, Request
-from ncdbench.data.table import Table
+from ncdbench.data.table import Table, some
 from ncdbench.errors import UserError
 from ncdbench.splitting.class_list import spoken
 from ncdbench.splitting.definition import Definition, check_setting, read_definition, write_definition
 from ncdbench.splitting.draw import draw
+from ncdbench.splitting.drawn import DrawnSplit
 from ncdbench.splitting.load import draw_variant
 from ncdbench.splitting.options import Options, need_truth, vary
 from ncdbench.splitting.similarity import LEVELS, Ranking, Similarity, rank_names
@@ -62,13 +63,24 @@ def make_splits(
         splits = [_one_of_inat21(data.lower(), options, request)]
     else:
         original, table = resolve(data, setting, "gcd", root, download)
-        splits = [Definition(**draw_variant(original, table, options).definition)]
+        splits = [_with_its_images(draw_variant(original, table, options))]
         if by_similarity:
             splits, ranking = _by_similarity(splits[0], table, how, download)
         if original.source and not data.lower().endswith(".json"):
             for split in splits:
                 remember_source(split, find_path(data, root))
     return _write(splits, ranking, out)
+
+
+def _with_its_images(split: DrawnSplit) -> Definition:
+    """A data set's lists may be there while its pictures are not."""
+    rows = sorted([*split.labelled.tolist(), *split.unlabelled.tolist(), *split.test.tolist()])
+    if absent := [split.images.names[row] for row in rows if (path := split.images.path(row)) and not path.is_file()]:
+        raise UserError(
+            f"{len(absent):,} of the {len(rows):,} images of {split.definition['name']} are missing: "
+            f"{some(absent, 10)}. Complete the copy, or point --root at the right one."
+        )
+    return Definition(**split.definition)
 
 
 def _inat21(how: Similarity, options: Options, request: Request) -> tuple[list[Definition], Ranking]:
@@ -97,7 +109,7 @@ def _drawn_if_at_hand(splits: list[Definition], request: Request) -> list[Defini
         note("iNat21's images are not here, so there are no counts or digest yet. The first run fetches them.")
         return splits
     table = inat21.read(request)
-    return [Definition(**draw(split, table).definition) for split in splits]
+    return [_with_its_images(draw(split, table)) for split in splits]
 
 
 def _by_similarity(

@@ -11,7 +11,7 @@ import timm
 from ncdbench import files
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
-from ncdbench.models.catalogue import BACKBONES, short_name
+from ncdbench.models.catalogue import BACKBONES, HUB, short_name
 from ncdbench.plugins import METHODS
 from ncdbench.runs.config import given_values
 from ncdbench.runs.discover import Run
@@ -88,7 +88,12 @@ class Job:
             find_path(self.data, files.data_root(options.root))
         backbone = short_name(str(options.backbone or "tiny"))
         is_file = Path(backbone).expanduser().is_file() or backbone.lower().endswith(WEIGHT_SUFFIXES)
-        if not (backbone in BACKBONES or is_file or timm.is_model(backbone.removeprefix("timm/"))):
+        if not (
+            backbone in BACKBONES
+            or is_file
+            or backbone.startswith(HUB)
+            or timm.is_model(backbone.removeprefix("timm/"))
+        ):
             raise unknown("backbone", backbone, [*BACKBONES, *timm.list_pretrained()])
 
 

@@ -36,6 +36,7 @@ class Slurm:
     requeues: Count = 20  # after running out of time; a preempted job always returns
     setup: list[str] = field(default_factory=list)
     additional_parameters: dict[str, str | int | bool] = field(default_factory=dict)
+    wckey: str | None = None
 
 
 def read_slurm(*sources: Mapping[str, Any]) -> Slurm:
@@ -76,7 +77,11 @@ def run_on_slurm(jobs: list[Job], slurm: Slurm, name: str) -> list[Entry]:
         raise UserError(f"{error} Start from a login node, or use --launcher local.") from error
     parameters = asdict(slurm) | {"requeues": None} | ({"gpus_per_node": None} if slurm.gres else {})
     executor.update_parameters(
-        job_name=name, stderr_to_stdout=True, **{key: value for key, value in parameters.items() if value}
+        job_name=name,
+        stderr_to_stdout=True,
+        srun_args=[f"--cpus-per-task={slurm.cpus_per_task}"],  # Slurm 22.05 and later do not pass it on to srun
+        # Clusters that track these keys refuse submitit's own default.
+        **{key: value for key, value in parameters.items() if value or key == "wckey"},
     )
     # Opening a run reads all of its images, so a login node does it only where there may be a result.
     likely = [index for index, job in enumerate(jobs) if _has_namesake(job)]

@@ -42,7 +42,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     try:
         with safe_open(path, "pt") as file:
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, json.loads(file.metadata()["notes"])
+            # Copies, since Windows cannot replace a file that a tensor still maps.
+            return {name: file.get_tensor(name).clone() for name in names}, json.loads(file.metadata()["notes"])
     except (SafetensorError, OSError) as error:
         raise UserError(f"Cannot read {path}: {error}. Delete the folder {path.parent} to train it again.") from error
 

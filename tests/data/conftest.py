@@ -34,14 +34,21 @@ def meta():
 
 @pytest.fixture
 def serve(tmp_path_factory, monkeypatch):
-    """Serves tar archives from loopback; `serve.asked` lists the requests."""
+    """Serves tar archives from loopback; `serve.asked` lists the requests, and `most_bytes` breaks each off."""
     folder = tmp_path_factory.mktemp("served")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     class Handler(SimpleHTTPRequestHandler):
         def do_GET(self):
             publish.asked.append(self.path)
-            super().do_GET()
+            if not publish.most_bytes:
+                return super().do_GET()
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            rest = (folder / self.path[1:]).read_bytes()[start:]
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(rest)))
+            self.end_headers()
+            return self.wfile.write(rest[: publish.most_bytes])
 
         def log_message(self, *_):
             pass
@@ -55,7 +62,7 @@ def serve(tmp_path_factory, monkeypatch):
         md5 = hashlib.md5((folder / name).read_bytes()).hexdigest()
         return Archive(f"http://127.0.0.1:{server.server_port}/{name}", size, (md5,))
 
-    publish.asked, publish.folder = [], folder
+    publish.asked, publish.folder, publish.most_bytes = [], folder, None
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield publish

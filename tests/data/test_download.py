@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -48,6 +49,22 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(serve, read_cub, t
         read_cub(replace(archive, url=archive.url + ".gone"))
     assert left_in(tmp_path) == []
     assert read_cub(archive).classes == ["001.A", "002.B"]
+
+
+def test_a_broken_download_goes_on_in_the_same_run_and_in_the_next(serve, read_cub, monkeypatch):
+    monkeypatch.setattr(download, "WAIT", lambda _: 0)
+    archive = serve("cub.tgz", CUB | {"CUB_200_2011/noise": random.Random(0).randbytes(1_000_000)})
+    serve.most_bytes = 2**17
+    with pytest.raises(UserError, match="go on from where it stopped"):
+        read_cub(archive)
+    assert read_cub(archive).classes == ["001.A", "002.B"] and len(serve.asked) == 8
+
+
+def test_an_archive_of_something_else_is_not_left_unpacked(serve, read_cub, tmp_path):
+    for _ in range(2):
+        with pytest.raises(UserError, match="cub.tgz does not hold cub"):
+            read_cub(serve("cub.tgz", {"holiday/a.txt": b""}))
+    assert left_in(tmp_path) == ["cub.tgz"]
 
 
 def test_a_member_outside_the_folder_is_refused(serve, read_cub, tmp_path):
