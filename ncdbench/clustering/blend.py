@@ -1,7 +1,7 @@
 """The `blend` estimator of the class count, for many labels, few or none. docs/class-count.md explains it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -20,8 +20,9 @@ MOST_NEIGHBOURS = 64
 SIZE_POWER, SIZE_WEIGHT = 0.25, 1.0  # of the price of large clusters; a power of 1 would give modularity
 TIE = 0.01  # cuts whose quality differs by this much are about as good
 DOUBT_WITHOUT_LABELS = 0.4  # as the logarithm of a ratio of counts
-DOUBT_WITH_LABELS = 0.12
-LEAP = 4
+DOUBT_WITH_LABELS = 0.18
+LEAP = 4  # the factor by which the cost of merging rises at a plain gap
+HALF_TRUST = 12  # labelled images with a labelled classmate, at which their pairs have half the say
 PLENTY = 5  # labels in nearly every class, from which on `merge` has a say
 ISLAND = 0.9  # the share of a cluster's neighbours that lie inside it, if it is plainly a class
 
@@ -73,21 +74,21 @@ def blend(problem: Problem) -> Estimate:
     if plain := count_at_a_gap(cuts, max(count, known), known):
         return estimate(plain, plain, plain)
     sizes = labels[labels >= 0].bincount(minlength=known)
-    trust = 1 - 1 / (1 + int((sizes > 1).sum()) / 2) if known > 1 else 0.0
+    paired = int(sizes[sizes > 1].clamp(max=2 * PLENTY).sum())
+    trust = paired / (paired + HALF_TRUST) if known > 1 else 0.0
     if trust:
         count *= (count_from_pairs(cuts, labels, count) / count) ** trust
-        # `merge` is the most exact where the labels are many and even, and far off elsewhere.
-        is_whole = len(rows) == len(problem.labels) and not problem.sampled
-        if is_whole and float(sizes.float().quantile(0.25)) >= PLENTY:
-            ratio = merge(replace(problem, min_k=max(problem.min_k, known))).classes / count
-            count *= float(np.clip(ratio, 1 / 1.4, 1.4)) ** 0.7
+    # `merge` is the most exact where the labels are many and even, and far off elsewhere.
+    if trust and len(rows) == len(problem.labels) and not problem.sampled and sizes.float().quantile(0.25) >= PLENTY:
+        merged = merge(problem).classes
+        count *= float(np.clip(merged / count, 1 / 1.4, 1.4)) ** 0.7
+        seems_complete = merged <= 1.15 * known and is_covered(cuts.near(count), labels)
+    else:
+        seems_complete = count < 1.5 * known and is_covered(cuts.near(1.1 * known), labels)
     doubt = math.exp(DOUBT_WITHOUT_LABELS + trust * (DOUBT_WITH_LABELS - DOUBT_WITHOUT_LABELS))
     low, high = count / doubt, count * doubt
-    if known:
-        islands = unlabelled_islands(cuts, labels, max(count, known))
-        count = (
-            known if not islands and is_covered(cuts.near(max(count, known)), labels) else max(count, known + islands)
-        )
+    count = known if seems_complete else max(count, known)
+    count = max(count, known + unlabelled_islands(cuts, labels, count))
     return estimate(count, low, high)
 
 
@@ -131,11 +132,14 @@ def count_from_pairs(cuts: Cuts, labels: Tensor, near: float) -> float:
 
 def unlabelled_islands(cuts: Cuts, labels: Tensor, count: float) -> int:
     """Clusters without a label that keep to themselves. Each is a new class, whatever the other evidence says."""
-    own = cuts.near(count + 1)
-    sizes = own.bincount()
-    inside = (own[cuts.neighbours[:, : cuts.reach(count)]] == own[:, None]).float().mean(1)
-    closed = torch.zeros(len(sizes)).index_add_(0, own, inside) >= ISLAND * sizes
-    return int((closed & (own[labels >= 0].bincount(minlength=len(sizes)) == 0)).sum())
+    reach, found = cuts.reach(count), []
+    for own in (cuts.near(count), cuts.near(count + 1)):
+        sizes = own.bincount()
+        consulted = torch.arange(reach) < (sizes[own, None] - 1)  # a small class has few classmates to offer
+        inside = ((own[cuts.neighbours[:, :reach]] == own[:, None]) & consulted).sum(1) / consulted.sum(1).clamp(min=1)
+        closed = torch.zeros(len(sizes)).index_add_(0, own, inside) >= ISLAND * sizes
+        found.append(int((closed & (own[labels >= 0].bincount(minlength=len(sizes)) == 0)).sum()))
+    return max(found)
 
 
 def is_covered(clusters: Tensor, labels: Tensor) -> bool:
@@ -143,5 +147,5 @@ def is_covered(clusters: Tensor, labels: Tensor) -> bool:
     with_label = clusters[labels >= 0].bincount(minlength=int(clusters.max()) + 1)[clusters]
     sizes = labels[labels >= 0].bincount()
     has_classmate = (labels >= 0) & (sizes[labels.clamp(min=0)] > 1)
-    alone = float((with_label[has_classmate] == 1).float().mean()) if has_classmate.any() else 0.0
+    alone = int((with_label[has_classmate] == 1).sum()) / (int(has_classmate.sum()) + HALF_TRUST)
     return float((with_label[labels < 0] == 0).float().sum()) <= alone * int((labels < 0).sum())

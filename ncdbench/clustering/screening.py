@@ -16,6 +16,7 @@ NARROWEST = 32  # with fewer channels, strangers lie very close by chance
 SAME = 1e-5
 COPY = 0.45  # of the usual distance between neighbours
 FAR = 4.0  # robust standard deviations above the usual distance
+ALONE = 0.4  # the distance to the nearest row, as a share of the mean distance between any two
 DOUBT = 0.25  # by which another class's cosine must beat that of the label
 
 
@@ -37,13 +38,14 @@ def screen(features: Tensor) -> tuple[np.ndarray, np.ndarray]:
     first = distances.masked_fill(is_copy, torch.inf).amin(1).minimum(distances[:, -1])
     nearest, fifth = _deviations(first, ~is_copy[:, 1]), _deviations(distances[:, 5], ~is_copy[:, 1])
     # A rare class lies far from the rest too, but its images lie close to each other.
-    return ((nearest > FAR) | ((fifth > FAR) & (nearest > 1))).numpy(), groups
+    is_alone = first > ALONE * (1 - features.mean(0).square().sum())
+    return (is_alone & ((nearest > FAR) | ((fifth > FAR) & (nearest > 1)))).numpy(), groups
 
 
 def _deviations(values: Tensor, ordinary: Tensor) -> Tensor:
     some = values[ordinary] if ordinary.sum() >= FEWEST else values
     return (values - some.median()) / (1.48 * (some - some.median()).abs().median()).clamp(
-        min=0.1 * float(some.median()) + SAME
+        min=0.15 * float(some.median()) + SAME
     )
 
 

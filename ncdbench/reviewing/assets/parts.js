@@ -19,7 +19,7 @@ export function groupRow(group, onclick) {
   const checked = isDone ? ", all checked" : group.checked ? `, ${group.checked.toLocaleString()} checked` : "";
   return element(
     "button",
-    { type: "button", className: `row${group.named ? "" : " unnamed"}${isDone ? " done" : ""}`, onclick },
+    { type: "button", title: group.name, className: `row${group.named ? "" : " unnamed"}${isDone ? " done" : ""}`, onclick },
     thumbnail(group.cover),
     element("b", {}, group.name),
     element("small", {}, counted(group.size, "photo") + checked),

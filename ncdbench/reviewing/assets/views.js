@@ -43,7 +43,7 @@ function drawSidebar(hasChanged) {
   const { title, total, named, checked, groups, undo, labels } = state.overview;
   document.title = `${title}: review`;
   $("collection").textContent = title;
-  $("counter").textContent = `${named.toLocaleString()} named and ${checked.toLocaleString()} checked, of ${total.toLocaleString()}`;
+  $("counter").textContent = `${named.toLocaleString()} named and ${checked.toLocaleString()} checked of ${total.toLocaleString()}`;
   $("named-bar").style.width = `${(100 * named) / total}%`;
   $("checked-bar").style.width = `${(100 * checked) / total}%`;
   $("saved").textContent = `Every change is saved to ${labels}`;
