@@ -1,27 +1,23 @@
 """Time and memory as the images grow.
 
 python -m benchmarks.scale training            a whole run on 2,000 and on 20,000 generated images
-python -m benchmarks.scale N [exact]           `discover` on N generated features, and refine on all of them at once
+python -m benchmarks.scale N                   `discover` on N generated features
 """
 
 import json
 import os
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
 from safetensors.torch import save_file
 from timm.models.vision_transformer import VisionTransformer
 
 from benchmarks.measure import measure
 from ncdbench.clustering.matching import matched_correctly
-from ncdbench.clustering.refine import BEST, refine
-from ncdbench.losses.basics import unit
 
 CLASSES, WIDTH, NOISE = 1000, 384, 1.5
 
@@ -55,7 +51,7 @@ def long_tail(images: int) -> tuple[np.ndarray, np.ndarray]:
     return features, truth
 
 
-def features(images: int, exact: bool) -> None:
+def features(images: int) -> None:
     """A tenth of the images of half the classes have a label, and the count is estimated."""
     values, truth = long_tail(images)
     labels = np.where((truth < CLASSES // 2) & (np.arange(images) % 10 == 0), truth, -1)
@@ -72,14 +68,10 @@ def features(images: int, exact: bool) -> None:
     print(
         f"{images:,} features: {seconds:.0f} s, {memory:.1f} GB, {result['k']['classes']} classes, {scores(clusters)}"
     )
-    if exact:
-        codes = torch.from_numpy(np.unique(labels, return_inverse=True)[1] - 1)
-        found = refine(unit(torch.from_numpy(values)), codes, result["k"]["classes"], replace(BEST, tree_points=images))
-        print(f"Exact, with that count: {scores(found.clusters[codes < 0].numpy())}")
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "training":
         training()
     else:
-        features(int(sys.argv[1]), exact=sys.argv[2:] == ["exact"])
+        features(int(sys.argv[1]))

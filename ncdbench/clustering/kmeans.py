@@ -20,9 +20,10 @@ class Clustering:
 def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
     """Each point's squared distance to its nearest centre, and that centre."""
     lengths = centres.square().sum(1)
-    best = [torch.addmm(lengths, block, centres.T, alpha=-2).min(1) for block in points.split(BLOCK)]
-    distance = torch.cat([part.values for part in best]) + torch.linalg.vector_norm(points, dim=1).square()
-    return distance.clamp(min=0), torch.cat([part.indices for part in best])
+    distance, joined = points.new_empty(len(points)), points.new_empty(len(points), dtype=torch.long)
+    for rows in (slice(start, start + BLOCK) for start in range(0, len(points), BLOCK)):
+        distance[rows], joined[rows] = torch.addmm(lengths, points[rows], centres.T, alpha=-2).min(1)
+    return (distance + torch.linalg.vector_norm(points, dim=1).square()).clamp(min=0), joined
 
 
 def cluster_sizes(assignment: Tensor, clusters: int) -> Tensor:

@@ -64,14 +64,16 @@ def ward(points: Tensor, sizes: Tensor | None = None, apart: int = 0, size_power
 def _cheapest(centres: Tensor, sizes: Tensor, asking: Tensor, alive: Tensor, apart: int) -> tuple[Tensor, Tensor]:
     others, inverse = centres[alive], 1 / sizes[alive]
     lengths = others.square().sum(1)
-    found = []
-    for places in torch.searchsorted(alive, asking).split(max(64, BLOCK_ENTRIES // len(alive))):
+    # Made beforehand: small results between the large blocks would keep those from being freed.
+    least, partners = torch.empty(len(asking)), torch.empty_like(asking)
+    size = max(64, BLOCK_ENTRIES // len(alive))
+    for block, places in enumerate(torch.searchsorted(alive, asking).split(size)):
         costs = torch.addmm(lengths, others[places], others.T, alpha=-2).add_(lengths[places, None])
         costs.div_(inverse[places, None] + inverse)
         costs[torch.arange(len(places)), places] = torch.inf
         costs[places < apart, :apart] = torch.inf
-        found.append(costs.min(1))
-    return torch.cat([part.values for part in found]).clamp(min=0), alive[torch.cat([part.indices for part in found])]
+        least[block * size : (block + 1) * size], partners[block * size : (block + 1) * size] = costs.min(1)
+    return least.clamp(min=0), alive[partners]
 
 
 def ward_centres(
