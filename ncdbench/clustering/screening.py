@@ -11,7 +11,7 @@ from ncdbench.clustering.neighbours import quick_neighbours
 from ncdbench.losses.basics import unit
 
 NEIGHBOURS = 8
-FEWEST = 20  # rows, below which no distance is usual or unusual
+FEWEST = 30  # rows, below which no distance is usual or unusual
 NARROWEST = 32  # with fewer channels, strangers lie very close by chance
 SAME = 1e-5
 COPY = 0.45  # of the usual distance between neighbours
@@ -29,7 +29,8 @@ def screen(features: Tensor) -> tuple[np.ndarray, np.ndarray]:
     distances = (1 - cosines).clamp(min=0)
     apart = distances[:, 1][distances[:, 1] > SAME]
     # Half by the row's own surroundings, since some classes are tighter than others.
-    usual = (distances[:, 3:6].mean(1) * (apart.median() if len(apart) else 0)).sqrt()
+    around = distances[:, 3:6].mean(1).clamp(max=2 * float(distances[:, 2].median()))  # a rare class has no others
+    usual = (around * (apart.median() if len(apart) else 0)).sqrt()
     rows, places = (distances <= (COPY * usual[:, None] * (features.shape[1] >= NARROWEST)).clamp(min=SAME)).nonzero().T
     links = coo_array((np.ones(len(rows)), (rows.numpy(), indices[rows, places].numpy())), (count, count))
     groups = connected_components(links, directed=False)[1]

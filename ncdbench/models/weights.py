@@ -46,7 +46,7 @@ def from_timm(name: str) -> Any:
         # Asking timm for num_classes=0 would make it load without checking the keys.
         network: Any = timm.create_model(name, pretrained=True)
     except Exception as error:  # the hub's clients share no base class for their errors
-        repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or name.removeprefix(HUB)
+        repository = name.removeprefix(HUB) if name.startswith(HUB) else f"timm/{name}"
         raise _not_fetched(repository, "model.safetensors", error) from error
     network.reset_classifier(0)
     return network
@@ -54,9 +54,8 @@ def from_timm(name: str) -> Any:
 
 def as_trained(name: str) -> str:
     """timm's plain names for OpenAI's CLIP towers run with GELU, and they were trained with QuickGELU."""
-    notes = timm.is_model(name) and getattr(timm.get_pretrained_cfg(name), "notes", None)
     quick = name.replace("_clip_", "_clip_quickgelu_")
-    return quick if "QuickGELU" in str(notes) and timm.is_model(quick) else name
+    return quick if name.endswith(".openai") and timm.is_model(quick) else name
 
 
 def from_transformers(repository: str) -> Any:
@@ -107,9 +106,12 @@ def from_file(path: Path, architecture: str | None = None, *, corrected: bool = 
         if not timm.is_model(architecture):
             raise UserError(f"timm has no architecture '{architecture}'; timm.list_models() names them.")
         tag = config.get("pretrained_cfg", {}).get("tag")
-        usual = f"{architecture}.{tag}" if timm.is_model_pretrained(f"{architecture}.{tag}") else architecture
+        usual = f"{architecture}.{tag}" if tag and "." not in architecture else architecture
         is_quick = corrected and as_trained(usual) != usual
-        network = timm.create_model(as_trained(usual) if is_quick else architecture, num_classes=0)
+        try:
+            network = timm.create_model(as_trained(usual) if is_quick else architecture, num_classes=0)
+        except RuntimeError as error:
+            raise UserError(f"timm cannot make '{architecture}': {error}") from error
         classifier = network.pretrained_cfg.get("classifier")
         state = {key: value for key, value in state.items() if key.rpartition(".")[0] != classifier}
         if corrected and "pretrained_cfg" not in config:

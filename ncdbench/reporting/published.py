@@ -50,12 +50,16 @@ class Figure(NamedTuple):
     note: str
 
 
+def _lines(name: str) -> list[dict[str, str]]:
+    text = files("ncdbench.reporting").joinpath(name).read_text(encoding="utf-8")
+    return list(csv.DictReader(line for line in text.splitlines() if not line.startswith("#")))
+
+
 @cache
 def figures() -> list[Figure]:
     """Each figure once. One that a paper prints twice comes from the first table that has it."""
-    text = files("ncdbench.reporting").joinpath("published.csv").read_text(encoding="utf-8")
     found: dict[tuple[object, ...], Figure] = {}
-    for line in csv.DictReader(line for line in text.splitlines() if not line.startswith("#")):
+    for line in [*_lines("published.csv"), *_lines("published-later.csv")]:
         name = ALIASES.get(line["variant"], line["variant"])
         overrides = VARIANTS[line["method"]][name] if name else {}
         figure = Figure(

@@ -111,7 +111,7 @@ def test_digits_from_discovery_to_export_and_predictions(run, tmp_path):
     assert len(list(tmp_path.glob("found/novel-*/*.png"))) == result["split"]["counts"]["unlabelled"]
     image = min(Path("found/novel-002").iterdir())
     status, out, _ = run("predict", result["run"], image)
-    assert status == 0 and out.startswith(f"image,cluster,name,confidence\n{image},")
+    assert status == 0 and out.startswith(f"image,cluster,name,confidence,flag\n{image},")
 
 
 def test_pretraining_names_its_own_rates(run, short):

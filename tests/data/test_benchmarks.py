@@ -11,6 +11,7 @@ import sys
 import numpy as np
 import pytest
 
+import ncdbench
 from ncdbench.data import cifar
 from ncdbench.data.registry import Request, list_data
 from ncdbench.errors import UserError
@@ -126,10 +127,22 @@ def test_imagenet100_reads_only_its_classes(touch, capsys):
     assert len(split.images.names) == 200 and "not all of ImageNet" in capsys.readouterr().err
 
 
-def test_herbarium_classes_are_ranks_of_folders_sorted_as_text(touch):
+def test_herbarium_classes_are_ranks_of_folders_sorted_as_text(touch, capsys):
     root = touch(*(f"small-train/{number}/1.jpg" for number in range(683)), "small-validation/0/1.jpg")
     known = load("herbarium19", root).definition["known_classes"]
     assert len(known) == 341 and known[:3] == ["0", "1", "100"]  # the ranks 0, 1 and 3
+    assert "684 of Herbarium's 36,904 images" in capsys.readouterr().err
+
+
+def test_herbarium_is_fetched_by_hand(tmp_path):
+    with pytest.raises(UserError, match="kaggle.*small-train.tar.gz"):
+        load("herbarium19", tmp_path)
+
+
+def test_make_splits_names_ten_missing_images_and_their_number(root, tmp_path):
+    with pytest.raises(UserError, match=r"11,788 of the 11,788 images of cub are missing.* and 11778 more"):
+        ncdbench.make_splits("cub", root=root, out=tmp_path / "splits", download=False)
+    assert not (tmp_path / "splits").exists()
 
 
 def test_cifar_archive_and_folders_give_the_same_mini(tmp_path, touch, monkeypatch):

@@ -51,17 +51,30 @@ def test_csv_holds_numbers_and_no_formula(made):
 
 def test_latex_marks_the_best_and_escapes_names(made):
     text = made.render("latex")
-    assert r"iic* & \textbf{53.0}{\tiny$\pm$2.8}$^\dagger$" in text
+    assert r"IIC*~\cite{li2023modeling} & \textbf{53.0}{\tiny$\pm$2.8}$^\dagger$" in text
     assert r"\textless{}b\textgreater{}\&\_\%" in text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles(made, tmp_path):
     made.write(tmp_path / "tables.tex")
-    document = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{tables}\end{document}"
-    (tmp_path / "paper.tex").write_text(document)
-    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}\input{tables}"
+        r"\bibliographystyle{plain}\bibliography{tables}\end{document}"
+    )
+    typeset = ["pdflatex", "-interaction=nonstopmode"]
+    for command in (typeset, ["bibtex"], typeset, typeset):
+        done = subprocess.run([*command, "paper"], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stdout
+    assert b"undefined" not in done.stdout
+
+
+def test_a_long_note_stands_once_and_a_papers_own_bibliography_stays(made, tmp_path):
+    assert made.render("latex").count("Published rows are not measured here") == 1
+    (tmp_path / "paper.bib").write_text("mine")
+    made.write(tmp_path / "paper.tex")
+    assert (tmp_path / "paper.bib").read_text() == "mine"
+    assert "fini2021unified" in (tmp_path / "paper-ncdbench.bib").read_text()
 
 
 def test_the_page_sorts_and_leads_to_the_runs(made, tmp_path, visit):
@@ -70,9 +83,9 @@ def test_the_page_sorts_and_leads_to_the_runs(made, tmp_path, visit):
     methods = page.locator("tbody.measured th")
     heading = page.get_by_role("button", name="ACC").last
     heading.click()
-    assert methods.all_inner_texts()[:2] == ["iic*", "uno"]
+    assert methods.all_inner_texts()[:2] == ["IIC*", "UNO"]
     heading.click()
-    assert methods.all_inner_texts()[:2] == ["uno", "iic*"]
+    assert methods.all_inner_texts()[:2] == ["UNO", "IIC*"]
 
     assert page.locator("aside:visible").count() == 0
     page.get_by_role("link", name="53.0").first.click()

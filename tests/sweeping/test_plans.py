@@ -157,9 +157,6 @@ def test_the_shipped_plans_cover_every_published_figure():
     assert len(plans) == 17
     for row in figures:
         name = f"{row['paper']}-table{row['table']}"
-        if row["method"] in ("sncd", "promptcal"):
-            assert f"{row['method']} is not implemented" in read_plan(name, {}).description.lower()
-            continue
         variant = aliases.get(row["variant"], row["variant"]).replace("adapter-branch", "joint-model")
         wanted = (
             row["dataset"],

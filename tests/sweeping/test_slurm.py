@@ -81,7 +81,8 @@ def test_sbatch_gets_the_parameters_of_plan_and_options(write_plan, commands, tm
     for option in "partition=b", "time=90", "gres=gpu:a100:1", "array=0-2%3", "signal=USR2@90", "mem=32G":
         assert f"#SBATCH --{option}" in lines
     assert "module load x" in lines
-    assert not any("gpus-per-node" in line for line in lines)
+    assert not any("gpus-per-node" in line or "wckey" in line for line in lines)
+    assert any(line.startswith("srun") and "--cpus-per-task=8" in line for line in lines)
 
 
 def test_without_slurm_or_submitit_the_fix_is_named(write_plan, commands, monkeypatch):
