@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ncdbench.clustering.estimation import Estimate, Problem
+from ncdbench.clustering.kmeans import cluster_means
 from ncdbench.clustering.merge import merge
 from ncdbench.clustering.neighbours import nearest_neighbours, smoothed
 from ncdbench.clustering.sampling import MOST_ROWS, spread_sample
@@ -16,13 +17,16 @@ from ncdbench.clustering.ward import ward
 from ncdbench.clustering.whitening import label_free_space
 
 CUTS = 96
-MOST_NEIGHBOURS = 64
-SIZE_POWER, SIZE_WEIGHT = 0.25, 1.0  # of the price of large clusters; a power of 1 would give modularity
-TIE = 0.01  # cuts whose quality differs by this much are about as good
+MOST_NEIGHBOURS = 24
+SIZE_POWER, SIZE_WEIGHT = 0.1, 2.0  # of the price of large clusters; a power of 1 would give modularity
+TOGETHER_POWER = 1.25  # above 1, or a hard pile, in which few neighbours stay together, gets too coarse a cut
+TIE = 0.012  # cuts whose quality differs by this much are about as good
 DOUBT_WITHOUT_LABELS = 0.4  # as the logarithm of a ratio of counts
 DOUBT_WITH_LABELS = 0.18
 LEAP = 4  # the factor by which the cost of merging rises at a plain gap
-HALF_TRUST = 12  # labelled images with a labelled classmate, at which their pairs have half the say
+HALF_TRUST = 12  # labelled images with a labelled classmate, at which their pairs have half their say
+PAIRS_SAY = 0.7  # at most, against the pile's own structure
+EVEN = 0.85  # k clusters of uneven sizes are shared as often as this many times k even ones
 PLENTY = 5  # labels in nearly every class, from which on `merge` has a say
 ISLAND = 0.9  # the share of a cluster's neighbours that lie inside it, if it is plainly a class
 
@@ -49,7 +53,8 @@ class Cuts:
 
     def reach(self, count: float) -> int:
         """How many neighbours to consult: more where the classes are large."""
-        return min(self.neighbours.shape[1], max(2, round(0.6 * (len(self.neighbours) / count) ** 0.75)))
+        size = len(self.neighbours) / count
+        return min(self.neighbours.shape[1], max(2, round(min(0.4 * size, 2.5 * size**0.3))))
 
 
 def most_classes(images: int) -> int:
@@ -77,11 +82,11 @@ def blend(problem: Problem) -> Estimate:
     paired = int(sizes[sizes > 1].clamp(max=2 * PLENTY).sum())
     trust = paired / (paired + HALF_TRUST) if known > 1 else 0.0
     if trust:
-        count *= (count_from_pairs(cuts, labels, count) / count) ** trust
+        count *= (count_from_pairs(cuts, labels, count) / count) ** (PAIRS_SAY * trust)
     # `merge` is the most exact where the labels are many and even, and far off elsewhere.
-    if trust and len(rows) == len(problem.labels) and not problem.sampled and sizes.float().quantile(0.25) >= PLENTY:
+    if trust and len(rows) == len(problem.labels) and not problem.sampled and is_plenty_and_even(cuts, labels):
         merged = merge(problem).classes
-        count *= float(np.clip(merged / count, 1 / 1.4, 1.4)) ** 0.7
+        count *= max(merged / count, 1 / 1.5) ** 0.7 if merged < 1.5 * count else 1
         seems_complete = merged <= 1.15 * known and is_covered(cuts.near(count), labels)
     else:
         seems_complete = count < 1.5 * known and is_covered(cuts.near(1.1 * known), labels)
@@ -98,7 +103,7 @@ def count_without_labels(cuts: Cuts) -> tuple[float, np.ndarray]:
     price = np.array([float(((own.bincount() / len(own)) ** (1 + SIZE_POWER)).sum()) for own in cuts.clusters])
     reach = min(7, cuts.reach(1))
     for _ in range(3):
-        quality = together[:, :reach].mean(1) - SIZE_WEIGHT * price
+        quality = together[:, :reach].mean(1) ** TOGETHER_POWER - SIZE_WEIGHT * price
         count = math.exp(np.average(np.log(cuts.counts), weights=np.exp((quality - quality.max()) / TIE)))
         reach = cuts.reach(count)
     return count, quality
@@ -126,8 +131,18 @@ def count_from_pairs(cuts: Cuts, labels: Tensor, near: float) -> float:
         same = ((table * (table - 1)).sum(1) / (sizes * (sizes - 1)))[sizes > 1].mean()
         shares = table / sizes[:, None]
         other = (shares.sum(0).square().sum() - shares.square().sum()) / max(1, len(sizes) * (len(sizes) - 1))
-        implied.append(count * max(0.5, float(same + other * (count - 1))))
+        implied.append(EVEN * count * max(0.5, float(same + other * (count - 1))))
     return math.exp(np.average(np.log(implied), weights=weights))
+
+
+def is_plenty_and_even(cuts: Cuts, labels: Tensor) -> bool:
+    """A class that was labelled as a whole cluster shows by its images' neighbours, which have its label too."""
+    shown = labels >= 0
+    sizes, agree = labels[shown].bincount(), labels[cuts.neighbours[shown, :5]] == labels[shown, None]
+    if sizes.float().quantile(0.25) < PLENTY:
+        return False
+    shares = cluster_means(agree.float(), labels[shown], len(sizes)).mean(1)
+    return bool(shares.max() <= 1.5 * shares.quantile(0.75) + 0.25)
 
 
 def unlabelled_islands(cuts: Cuts, labels: Tensor, count: float) -> int:
