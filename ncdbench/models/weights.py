@@ -24,6 +24,7 @@ from ncdbench.models.networks import cifar_resnet18
 
 State = dict[str, Tensor]
 
+OPEN_CLIP_FILE = "open_clip_model.safetensors"
 # Classifiers and the masking token take no part in a feature.
 UNUSED = re.compile(r"(head|fc|classifier|pooler\.dense)\.(weight|bias)$|(embeddings\.)?mask_token$")
 FROM_TRANSFORMERS = {
@@ -42,12 +43,16 @@ FROM_TRANSFORMERS = {
 
 
 def from_timm(name: str) -> Any:
+    # OpenAI's towers have no safetensors file under timm's usual name, and the one that it falls back on is a pickle.
+    overlay = {"hf_hub_filename": OPEN_CLIP_FILE} if re.search(r"_quickgelu_\d+\.openai$", name) else {}
     try:
         # Asking timm for num_classes=0 would make it load without checking the keys.
-        network: Any = timm.create_model(name, pretrained=True)
+        network: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
     except Exception as error:  # the hub's clients share no base class for their errors
-        repository = name.removeprefix(HUB) if name.startswith(HUB) else f"timm/{name}"
-        raise _not_fetched(repository, "model.safetensors", error) from error
+        if type(error) is RuntimeError:
+            raise UserError(f"Could not load the weights of '{name}': {error}") from error
+        repository = name.removeprefix(HUB) if name.startswith(HUB) else f"timm/{name.replace('_quickgelu', '')}"
+        raise _not_fetched(repository, overlay.get("hf_hub_filename", "model.safetensors"), error) from error
     network.reset_classifier(0)
     return network
 
@@ -71,7 +76,7 @@ def from_hub(repository: str) -> Any:
     if "architecture" in config:
         return from_timm(HUB + repository)
     if config.get("model_type") == "clip":
-        return from_file(_fetched(repository, "open_clip_config.json", "open_clip_model.safetensors"))
+        return from_file(_fetched(repository, "open_clip_config.json", OPEN_CLIP_FILE))
     return from_transformers(repository)
 
 

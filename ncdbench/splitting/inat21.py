@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ncdbench.console import note, warn
+from ncdbench.console import warn
 from ncdbench.data.inat21 import read_species
 from ncdbench.data.registry import Request
 from ncdbench.errors import UserError
@@ -85,13 +85,7 @@ def store(splits: list[Definition], root: Path) -> None:
 
 def stored_split(name: str, setting: str, request: Request) -> Definition:
     paths = (_store(request.root) / f"{name}.json", shipped_file(name, setting))
-    if path := next(filter(Path.is_file, paths), None):
-        split = read_definition(path)
-    else:
-        note(f"Making {name} with CLIP, as `ncdbench make-splits inat21` does.")
-        splits, _ = construct(request, Similarity(), seed=0)
-        store(splits, request.root)
-        split = next(split for split in splits if split.name == name)
+    split = read_definition(next(filter(Path.is_file, paths)))
     return vary(split, Options(setting=setting))
 
 

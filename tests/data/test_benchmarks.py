@@ -166,10 +166,10 @@ def test_cifar_archive_and_folders_give_the_same_mini(tmp_path, touch, monkeypat
     assert not (tmp_path / "ran").exists()
 
 
-def test_every_benchmark_is_shipped_unless_it_needs_clip():
+def test_every_benchmark_is_shipped():
     for setting in ("ncd", "gcd"):
         lacking = {entry["name"] for entry in list_data() if not shipped_file(entry["name"], setting).exists()}
-        assert lacking == {"inat21-easy", "inat21-medium", "inat21-hard"}
+        assert not lacking
     assert [entry["name"] for entry in list_data() if not entry["paper_benchmark"]] == [
         "digits",
         "cifar100-mini",

@@ -1,6 +1,7 @@
 """A user's pile: no labels, flags, the labels file, lasting names and exports."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from PIL import Image
 
 import ncdbench
 from ncdbench import UserError
+from ncdbench.inputs import images
 from ncdbench.runs import discover as discovering
 
 
@@ -33,6 +35,17 @@ def test_a_bare_folder_is_sorted_and_has_an_answer_before_any_training(flat, sma
     assert sorted(map(list, names_of(result).values())) == [["novel-000"], ["novel-001"], ["novel-002"]]
     assert result["sizes"] == [12, 12, 12] and result["calibrated"] is False
     assert early[0]["name"].value_counts().tolist() == [12, 12, 12]
+
+
+def test_a_huge_pile_stores_the_views_of_a_sample(flat, small, monkeypatch, capsys, predictions):
+    monkeypatch.setenv("NCDBENCH_CACHE", str(flat.parent / "cache"))
+    monkeypatch.setattr(images, "MOST_STORED", 24)
+    (flat / "ncdbench-labels.csv").write_text("image,label\nr000.png,red\n")
+    result = ncdbench.discover(flat, k=3, **small)
+    assert result["sampled"] == 24 and sorted(map(len, names_of(result).values())) == [1, 1, 1]
+    stored = re.findall(r"Storing (\d+) views", capsys.readouterr().err)
+    assert sum(map(int, stored)) == 36 + 24 * 3  # a feature of each photo, and the sample's views
+    assert list(ncdbench.predict(result["run"], flat)["name"].drop(24)) == list(predictions(result)["name"])
 
 
 def test_neither_folders_nor_names_reach_the_clusters(paint, tmp_path, small, outcome):

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -58,7 +59,8 @@ def shared_runs(small_vit, tmp_path_factory):
     out = tmp_path_factory.mktemp("torchrun")
     (out / "each.py").write_text(EACH_COMMAND)
     torchrun = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
-    commands = json.dumps([arguments(case, small_vit, out) for case in CASES])
+    embed = ["embed", "--data", "digits", "--device", "cpu", "--backbone", str(small_vit), "--out", str(out / "f.npz")]
+    commands = json.dumps([*(arguments(case, small_vit, out) for case in CASES), embed])
     done = subprocess.run(
         [sys.executable, *torchrun.split(), out / "each.py", commands],
         env=environment(GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo"),
@@ -68,7 +70,7 @@ def shared_runs(small_vit, tmp_path_factory):
     )
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("simgcd on digits") == 1
-    printed = json.loads("[" + done.stdout.replace("}\n{", "},{") + "]")
+    printed = json.loads("[" + done.stdout.rpartition("}")[0].replace("}\n{", "},{") + "}" + "]")
     return dict(zip(CASES, printed, strict=True))  # only the first process prints
 
 
@@ -85,6 +87,13 @@ def test_two_processes_train_as_one_does(case, shared_runs, small_vit, tmp_path)
     weights = [load_file(folder / "weights.safetensors") for folder in (shared, alone)]
     torch.testing.assert_close(*weights, rtol=1e-4, atol=1e-5)
     assert two["metrics"] == pytest.approx(one["metrics"], abs=0.005)
+
+
+def test_two_processes_embed_as_one_does(shared_runs, small_vit, tmp_path):
+    alone = ncdbench.embed("digits", backbone=small_vit, device="cpu", out=tmp_path / "f.npz")
+    shared = np.load(Path(shared_runs["sinkhorn"]["run"]).parents[1] / "f.npz")
+    assert list(shared["names"]) == list(alone["names"])
+    np.testing.assert_allclose(shared["features"], alone["features"], atol=1e-3)
 
 
 def test_of_two_processes_one_works_and_the_other_waits(small_vit, tmp_path, monkeypatch):
