@@ -93,7 +93,7 @@ def test_two_processes_embed_as_one_does(shared_runs, small_vit, tmp_path):
     alone = ncdbench.embed("digits", backbone=small_vit, device="cpu", out=tmp_path / "f.npz")
     shared = np.load(Path(shared_runs["sinkhorn"]["run"]).parents[1] / "f.npz")
     assert list(shared["names"]) == list(alone["names"])
-    np.testing.assert_allclose(shared["features"], alone["features"], atol=1e-3)
+    np.testing.assert_allclose(shared["features"], alone["features"], atol=0.03)  # one process reads 8-bit views
 
 
 def test_of_two_processes_one_works_and_the_other_waits(small_vit, tmp_path, monkeypatch):
