@@ -20,6 +20,7 @@ def sort_features(
     aside: Tensor | None = None,
     counted_on: Tensor | None = None,
     most_rows: int = MOST_ROWS,
+    first_open: int = 0,
     seed: int = 0,
     report: Callable[[str], None] = lambda step: None,
 ) -> Refined:
@@ -36,10 +37,11 @@ def sort_features(
         problem = Problem(own, own, labels[rows], "gcd", max(1, known), most, seed, sampled=len(rows) < len(labels))
         classes = blend(problem).classes
     report("Sorting")
-    found = refine(features[rows], labels[rows], min(max(classes, known), known + pile), steps, seed=seed)
+    classes = min(max(classes, known, first_open + 1), known + pile)
+    found = refine(features[rows], labels[rows], classes, steps, first_open=first_open, seed=seed)
     clusters, confidence = labels.clone(), torch.ones(len(labels))
     clusters[rows], confidence[rows] = found.clusters, found.confidence
     for rest in (clusters < 0).nonzero()[:, 0].split(2**17):
         if len(rest):
-            clusters[rest], confidence[rest] = found.model.predict(features[rest])
+            clusters[rest], confidence[rest] = found.model.predict(features[rest], first_open)
     return Refined(found.model, clusters, confidence)

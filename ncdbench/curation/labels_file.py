@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 from ncdbench import files
 from ncdbench.data.manifest import COLUMNS
-from ncdbench.data.text import clean_label, csv_rows, find_columns, find_row, read_table, read_text
+from ncdbench.data.text import clean_label, csv_rows, find_columns, find_row, plain_cell, read_table, read_text
 from ncdbench.data.walk import LABELS_FILE, is_picture
 from ncdbench.errors import UserError
 
@@ -24,14 +24,17 @@ class Entry(NamedTuple):
     image: str
     label: str  # empty for a question that is not answered yet
     checked: bool = True  # False where the photo got its label with its cluster, and nobody has looked at it
-    fingerprint: int | None = None  # of its content, which finds it after a move
+    fingerprint: int | None = None  # of its content, which finds it after a move; 0 if it must not be sought
 
 
 def default_place(photos: Path | None, runs: Path) -> Path:
-    """Beside the photos; among the `runs` of this data if one is there already, or the photos are read-only."""
-    if photos is None or (runs / LABELS_FILE).exists():
+    """Beside the photos. Among the `runs` of this data if the photos are read-only, or were when it was begun."""
+    if photos is None:
         return runs / LABELS_FILE
-    return (photos if (photos / LABELS_FILE).exists() or files.is_writable(photos) else runs) / LABELS_FILE
+    beside, apart = photos / LABELS_FILE, runs / LABELS_FILE
+    if files.is_writable(photos):
+        return apart if apart.exists() and not beside.exists() else beside
+    return beside if beside.exists() and not apart.exists() else apart
 
 
 @contextmanager
@@ -64,7 +67,7 @@ class LabelsFile:
                 raise UserError(f"{path}, line {line}: a cell spans several lines. Look for a quote left open.")
         assert found  # or read_table has refused the file
         separator, header_line, header = found
-        lines = list(csv_rows(text, separator, path))
+        lines = list(csv_rows(text, separator, path, escaped=True))
         title = [cells for line, cells in lines if line < header_line and cells[0].lower() != "sep="]
         rows = [(cells + [""] * len(header))[: len(header)] for line, cells in lines if line > header_line]
         return cls(path, title, header, [cells for cells in rows if cells != header], separator)
@@ -74,7 +77,7 @@ class LabelsFile:
         places = find_columns(self.header, OURS)
 
         def cell(row: list[str], name: str) -> str:
-            return row[places[name]] if name in places else ""
+            return plain_cell(row[places[name]]) if name in places else ""
 
         return [
             Entry(
@@ -104,11 +107,11 @@ class LabelsFile:
                 "fingerprint": "" if entry.fingerprint is None else f"x{entry.fingerprint:016x}",
             }
             for name, column in places.items():
-                self.rows[-1 if place is None else place][column] = cells[name]
+                self.rows[-1 if place is None else place][column] = files.as_text(cells[name])
 
     def write(self) -> None:
         text = io.StringIO()
-        rows = ([files.as_text(cell) for cell in row] for row in (*self.title, self.header, *self.rows))
+        rows = *self.title, self.header, *self.rows
         csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows(rows)
         # Excel reads UTF-8 only after a byte order mark. A file name in no encoding is found by its fingerprint.
         content = text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "replace")

@@ -110,19 +110,21 @@ def find_row(text: str, path: Path, fits: Callable[[list[str]], bool]) -> tuple[
     return max(found, key=lambda row: (-row[1], len(row[2])), default=None)
 
 
-def csv_rows(text: str, separator: str, path: Path, strip: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line number."""
+def csv_rows(
+    text: str, separator: str, path: Path, strip: bool = True, *, escaped: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with its line number. With `escaped`, cells are left for `plain_cell`."""
     reader = csv.reader(io.StringIO(text, newline=None if strip else ""), delimiter=separator, skipinitialspace=strip)
     try:
         for row in reader:
-            cells = [_plain(cell) if strip else cell for cell in row]
+            cells = [cell.strip() if escaped else plain_cell(cell) if strip else cell for cell in row]
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}. Look for a quote left open.") from error
 
 
-def _plain(cell: str) -> str:
+def plain_cell(cell: str) -> str:
     """Also undoes the apostrophe that keeps a spreadsheet from running a cell as a formula."""
     cell = cell.replace("\0", "").strip().strip("\ufeff\u200b")
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

@@ -127,6 +127,8 @@ class Session:
                 raise UserError("Every photo is junk, so there is nothing to cluster.")
             codes, known = pd.Series(board.names[photos], dtype=object).where(board.labelled[photos]).factorize(True)
             count = self.album.run.result["k"]
+            # In NCD the known classes take no photo of the pile, until a photo there is given a label.
+            is_closed = self.album.run.result["setting"] == "ncd" and not self.album.decisions
             classes = None if count["source"] == "estimated" else len(set(board.names[photos]))
             try:
                 found = sort_features(
@@ -135,6 +137,7 @@ class Session:
                     classes,
                     aside=torch.from_numpy((self.album.flags[photos] != "") & (codes < 0)),
                     counted_on=self.album.frozen[photos],
+                    first_open=len(known) if is_closed else 0,
                     most_rows=max(QUICK_ROWS, len(photos) // 8),
                     report=lambda step: setattr(self, "step", step),
                 )

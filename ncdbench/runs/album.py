@@ -12,7 +12,7 @@ from torch import Tensor
 from ncdbench import files
 from ncdbench.clustering.refine import Model
 from ncdbench.console import note
-from ncdbench.curation.finding import Finder, settle, spellings
+from ncdbench.curation.finding import Finder, read_labels, settle, spellings
 from ncdbench.curation.labels_file import Entry, LabelsFile
 from ncdbench.data.features import write_features
 from ncdbench.data.walk import LABELS_FILE
@@ -29,7 +29,7 @@ from ncdbench.runs.kept import (
     places_among,
     read_kept,
 )
-from ncdbench.runs.labelling import usual_labels_file
+from ncdbench.runs.labelling import labels_files, usual_labels_file
 from ncdbench.runs.outcome import Outcome
 from ncdbench.runs.predictions import read_predictions
 from ncdbench.runs.reopening import data_of, drawn_today, reopen
@@ -54,12 +54,16 @@ class Album:
         rows = np.concatenate([split.labelled, split.unlabelled])
         self._finder = Finder(self.images, rows)
         runs = run.folder.absolute().parent
-        self.labels_path = Path(
-            labels or run.origin.get("labels") or usual_labels_file(split, runs.parent)
-        ).expanduser()
+        named, usual = labels or run.origin.get("labels"), usual_labels_file(split, runs.parent)
+        self.labels_path = Path(named or usual).expanduser()
         if self.labels_path.exists() and not files.is_writable(self.labels_path.parent):
-            self.labels_path = Path(shutil.copyfile(self.labels_path, runs / LABELS_FILE))
-            note(f"The labels file's folder is read-only, so its copy {self.labels_path} takes its place.")
+            self.labels_path = usual if files.is_writable(usual.parent) else runs / LABELS_FILE
+            if usual.exists() and not self.labels_path.exists():
+                shutil.copyfile(usual, self.labels_path)
+            note(f"The labels file's folder is read-only, so changes go to {self.labels_path}.")
+        self._sorted = set(split.labelled.tolist())
+        others = [path for path in labels_files(split, runs.parent, named) if path != self.labels_path]
+        beneath = read_labels(others, self._finder, self._sorted)
 
         today = readable(self.images, rows, run.result["config"].get("framing") == "whole")
         kept = read_kept(run.folder / FEATURES_FILE, "features", "frozen", "fingerprints", "flags")
@@ -85,6 +89,7 @@ class Album:
             self.guesses = np.where(later != "", later, self.guesses)
         self.guesses[self.guesses == ""] = "junk"
         self._photo_of = {row: photo for photo, row in enumerate(self.rows.tolist())}
+        self._beneath = self._decisions_of(beneath)  # from a second file, which is only read
         self._stamp: object = "unread"
         self.reload()
 
@@ -107,12 +112,7 @@ class Album:
         entries = file.entries()
         rows = self._finder.find(entries)
         chosen = settle(self.labels_path, entries, rows, self._finder)
-        spelt = spellings(self._classes, (entry.label for entry in chosen.values()))
-        self.decisions = {
-            self._photo_of[row]: Decision(spelt[entry.label], entry.checked)
-            for row, entry in chosen.items()
-            if row in self._photo_of
-        }
+        self.decisions = self._decisions_of(chosen)
         self.lines: dict[int, list[int]] = {}  # each photo's places among the file's rows
         for line, row in enumerate(rows):
             if row in self._photo_of:
@@ -120,15 +120,23 @@ class Album:
         self._file, self._stamp = file, stamp
         return True
 
+    def _decisions_of(self, chosen: dict[int, Entry]) -> dict[int, Decision]:
+        spelt = spellings(self._classes, (entry.label for entry in chosen.values()))
+        return {
+            self._photo_of[row]: Decision(spelt[entry.label], entry.checked)
+            for row, entry in chosen.items()
+            if row in self._photo_of and (entry.checked or row not in self._sorted)
+        }
+
     def labels(self) -> tuple[np.ndarray, np.ndarray]:
         """Each photo's label, from the file or else the folder, and whether somebody has checked it."""
         labels, checked = self._folder_labels.copy(), self._folder_labels != ""
-        if photos := list(self.decisions):
-            labels[photos], checked[photos] = zip(*self.decisions.values(), strict=True)
+        if decided := self._beneath | self.decisions:
+            labels[list(decided)], checked[list(decided)] = zip(*decided.values(), strict=True)
         return labels, checked
 
     def entry(self, photo: int, label: str = "", checked: bool = True) -> Entry:
-        return Entry(self.image(photo), label, checked, self._finder.fingerprints.get(int(self.rows[photo])))
+        return Entry(self.image(photo), label, checked, self._finder.mark(int(self.rows[photo]), label))
 
     def photos_in(self, file: LabelsFile) -> list[int]:
         return [self._photo_of[row] for row in self._finder.find(file.entries()) if row in self._photo_of]

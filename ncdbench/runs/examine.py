@@ -37,6 +37,8 @@ def examine(run: FinishedRun, root: str | Path | None = None, device: str = "aut
     source = reopen(run, root, hardware.choose_device(device))
     collection = source.collection
     images, rows, labels = collection.split.images, collection.pile_rows, collection.labels.to(source.device)
+    if not len(rows):
+        raise UserError("Every photo of this run has a label, so it has no clusters to show. Use `ncdbench review`.")
     table = read_predictions(run.folder, images, rows, run.method.task.classes)
     views = source.centre_views()
     blocks = [run.method.spaces(inputs) for inputs in views.each(torch.arange(len(labels)))]

@@ -22,7 +22,8 @@ def write_first_answer(folder: Path, source: Source, classes: int | None) -> Non
     if not processes.is_first() or source.missing_views(source.working_rows)[0].mean() < 0.25:
         return
     aside = torch.from_numpy((source.flags != "") & pile)
-    found = sort_features(source.frozen_features(), collection.labels, classes, aside=aside)
+    first_open = len(collection.known_classes) if collection.definition["setting"] == "ncd" else 0
+    found = sort_features(source.frozen_features(), collection.labels, classes, aside=aside, first_open=first_open)
     names = cluster_names(collection.known_classes, len(found.model.centres))
     clusters, confidence = found.clusters.numpy()[pile], found.confidence.numpy()[pile]
     table = predictions_table(

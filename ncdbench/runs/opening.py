@@ -1,6 +1,7 @@
 """From what the user gave as data to a source of inputs and its recipe."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from ncdbench import files
 from ncdbench.console import warn
 from ncdbench.data.features import FeatureRows
 from ncdbench.data.memory import table_of
+from ncdbench.data.table import table_of_labels
 from ncdbench.errors import UserError
+from ncdbench.evaluation.scoring import all_labels
 from ncdbench.inputs.arrays import ArraySource
 from ncdbench.inputs.collection import Collection, collect
 from ncdbench.inputs.doubts import check_content
@@ -35,14 +38,28 @@ def open_source(
     """`given` are the checked --set values."""
     device = hardware.choose_device(options.device)
     processes.join(device)
-    split = split_of(data, options, default_setting)
-    if not isinstance(data, str | Path) or not _is_a_runs_split(Path(data)) or options.labels:
-        split = with_labels_file(split, options)
+    if isinstance(data, str | Path) and _is_a_runs_split(Path(data)) and not options.labels:
+        split = split_of(data, options, default_setting)
+    elif options.validate:
+        split = _for_validation(data, options, default_setting)
+    else:
+        split = with_labels_file(split_of(data, options, default_setting), options)
     whole = shows_whole(options, split.definition["dataset"])
     collection = collect(split, whole=whole, skip_unreadable=options.skip_unreadable)
     if split.definition["dataset"] is None:
         check_content(collection)
     return source_of(collection, options, given, device)
+
+
+def _for_validation(data: Data, options: RunOptions, default_setting: str) -> DrawnSplit:
+    """A pile's validation also holds out the classes of its labels file."""
+    plain = replace(options, validate=False, labelled_fraction=None, imbalance=None)
+    whole = split_of(data, plain, default_setting)
+    if whole.truth or (laid := with_labels_file(whole, options)).definition is whole.definition:
+        return split_of(data, options, default_setting)
+    table, name = table_of_labels(laid.images, all_labels(laid)), laid.definition["name"]
+    varied: dict[str, Any] = {"labelled_fraction": options.labelled_fraction, "imbalance": options.imbalance}
+    return split_of_table(table, name, setting=options.setting, validate=True, **varied)
 
 
 def _is_a_runs_split(path: Path) -> bool:

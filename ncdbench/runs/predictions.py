@@ -76,7 +76,7 @@ def _readings(folder: Path) -> Iterator[pd.DataFrame]:
             text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if as_written else read_text(path)
             rows = [row for _, row in read_table(path, COLUMNS, optional=["flag"], text=text, strip=not as_written)]
             values = {
-                "cluster": [int(row["cluster"]) for row in rows],
+                "cluster": np.array([int(row["cluster"]) for row in rows], int),
                 "confidence": [float(row["confidence"].replace(",", ".")) for row in rows],
                 "flag": [row["flag"] for row in rows],
             }

@@ -26,7 +26,7 @@ def whereabouts(given_data: Data, options: RunOptions, given: Record, collection
 
     definition, images = collection.definition, collection.split.images
     data = str(given_data) if isinstance(given_data, str | Path) else None
-    if (source := definition["source"]) and isinstance(images, FileImages):
+    if data and (source := definition["source"]) and isinstance(images, FileImages):
         # The folder or manifest itself, even when a split file led there.
         folder = images.folder.absolute()
         data = str(folder / source if (folder / source).is_file() else folder)
