@@ -112,8 +112,12 @@ def count_without_labels(cuts: Cuts) -> tuple[float, np.ndarray]:
 def count_at_a_gap(cuts: Cuts, near: float, known: int) -> int | None:
     """Where the classes lie plainly apart, the cost of merging leaps at their number."""
     counts = np.arange(max(2, known, round(near / 3)), min(round(2 * near) + 1, len(cuts.costs)))
-    leaps = counts[cuts.costs[counts - 2] > LEAP * cuts.costs[counts - 1] + 1e-4]
-    return int(leaps.max()) if len(leaps) else None
+    width = counts // 20  # among hundreds of classes, the leap takes several merges
+    before, after = cuts.costs[counts - 2 - width], cuts.costs[(counts - 1 + width).clip(max=len(cuts.costs) - 1)]
+    if not len(leaps := np.flatnonzero(before > LEAP * after + 1e-4)):
+        return None
+    between = math.sqrt(before[leaps[-1]] * max(after[leaps[-1]], before[leaps[-1]] / LEAP**2))
+    return max(known, 1 + int((cuts.costs > between).sum()))
 
 
 def count_from_pairs(cuts: Cuts, labels: Tensor, near: float) -> float:
