@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-DATA ?= birds100 cifar100-mini
+DATA ?= plankton plants grocery omniglot caltech101 birds100 cifar100-mini leaderboards/splits/cars196.json
 PLANS ?= leaderboard long-tail
 BIRDS ?= birds100
 

@@ -53,6 +53,8 @@ def _paint(panels: dict[str, list[Point]], across: str, up: str, figure: Figure,
         _, xs, ys = zip(*points, strict=True)
         axes.scatter(xs, ys, s=16, zorder=3)
         axes.set(title=title, xlabel=across, ylabel=up, xscale="log" if is_cost else "linear")
+        axes.xaxis.set_major_formatter("{x:g}")  # the default of a log scale is a formula, and those are off
+        axes.tick_params(which="minor", labelbottom=False)
         axes.margins(0.08)
         axes.grid(alpha=0.25)
         # Names stand in a column at the side, in the order of their points, so that none covers another.
