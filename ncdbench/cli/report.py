@@ -46,4 +46,4 @@ def report(
         typer.echo(text.encode(errors="replace"), nl=False)  # UTF-8, whatever the locale
     if made.studies and (out or format != "html"):
         where = "are beside it as PNG and PDF" if out else "are drawn with --out"
-        note("Its figures are beside it as PNG and PDF.")
+        note(f"The figures of the parameter studies ({len(made.studies)}) {where}.")
