@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ncdbench.clustering.blend import blend, most_classes
 from ncdbench.clustering.estimation import Problem
-from ncdbench.clustering.refine import BEST, Refined, Steps, refine
+from ncdbench.clustering.refine import BEST, MANY, Refined, Steps, refine
 from ncdbench.clustering.sampling import MOST_ROWS, spread_sample
 
 
@@ -41,7 +41,7 @@ def sort_features(
     found = refine(features[rows], labels[rows], classes, steps, first_open=first_open, seed=seed)
     clusters, confidence = labels.clone(), torch.ones(len(labels))
     clusters[rows], confidence[rows] = found.clusters, found.confidence
-    for rest in (clusters < 0).nonzero()[:, 0].split(2**17):
+    for rest in (clusters < 0).nonzero()[:, 0].split(MANY):
         if len(rest):
             clusters[rest], confidence[rest] = found.model.predict(features[rest], first_open)
     return Refined(found.model, clusters, confidence)

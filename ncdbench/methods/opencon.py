@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 from ncdbench.losses.basics import unit
 from ncdbench.losses.contrastive import info_nce, supcon
+from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.one_head import HeadStart, Started, first_clustering, head_start
 from ncdbench.training.data import Batch, Task, TrainingSet
@@ -75,12 +76,9 @@ class OpenCon(Method["OpenCon.Config"]):
         return top_known[batch.unlabelled] < top_known[batch.labelled].quantile(self.config.novel_quantile)
 
     def _distance_from_prior(self, cosines: Tensor) -> Tensor:
-        if not len(cosines):
-            return cosines.new_zeros(())
         first = self.task.first_open
-        usage = (cosines[:, first:] / self.config.tau).softmax(1).mean(0)
-        prior = torch.where(torch.arange(first, self.task.classes, device=usage.device) < self.task.known, 0.5, 1.0)
-        return (usage * (usage.clamp(min=1e-30) * prior.sum() / prior).log()).sum()
+        prior = torch.where(torch.arange(first, self.task.classes, device=cosines.device) < self.task.known, 0.5, 1.0)
+        return usage_divergence(cosines[:, first:], prior, self.config.tau)
 
     def _move(self, points: Tensor, classes: Tensor) -> None:
         """The moving average, taken for all of a class's images at once."""
