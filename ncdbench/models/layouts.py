@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ncdbench.models.packed import PackedViews
+
 
 class Layout(Protocol):
     record: np.dtype
@@ -61,7 +63,7 @@ class EightBits:
     def __init__(self, shape: tuple[int, ...], eps: float) -> None:
         rows, width = shape
         self.record = np.dtype([("exact", "f2", width), ("tokens", "i1", (rows - 2, width))])
-        self.eps = eps
+        self.width, self.eps = width, eps
 
     def _scale(self, code: Tensor) -> Tensor:
         return torch.exp2(code / self.STEPS) / 126  # 127 is left for the odd neighbour
@@ -74,13 +76,17 @@ class EightBits:
         steps[..., :8] = ((steps[..., :8] - bits) / 2).round() * 2 + bits
         return {"exact": outputs[:, 0].half(), "tokens": steps.round_().char()}
 
+    def packed(self, records: Tensor) -> PackedViews:
+        token = records[:, : 2 * self.width].contiguous().view(torch.float16).float()
+        tokens = records[:, 2 * self.width :].unflatten(1, (-1, self.width))
+        code = (tokens[..., :8] & 1).float() @ torch.exp2(torch.arange(8.0, device=records.device))
+        normed = F.layer_norm(token, (self.width,), eps=self.eps)
+        return PackedViews(token, normed, tokens.view(torch.int8), self._scale(code))
+
     def decode(self, records: Tensor, out: Tensor) -> None:
-        width = out.shape[2]
-        out[:, 0] = records[:, : 2 * width].contiguous().view(torch.float16)
-        out[:, 1] = F.layer_norm(out[:, 0], (width,), eps=self.eps)
-        tokens = records[:, 2 * width :].unflatten(1, (-1, width))
-        code = (tokens[..., :8] & 1).float() @ torch.exp2(torch.arange(8.0, device=out.device))
-        out[:, 2:].copy_(tokens.view(torch.int8)).mul_(self._scale(code)[..., None])
+        views = self.packed(records)
+        out[:, 0], out[:, 1] = views.token, views.normed
+        out[:, 2:].copy_(views.others).mul_(views.scales[..., None])
 
 
 class EightBitsWithScales:

@@ -18,7 +18,8 @@ from ncdbench.data import augment_batches, augment_crops
 from ncdbench.files import cache_root, digest
 from ncdbench.models.backbone import Backbone
 from ncdbench.models.int8 import int8_trunk
-from ncdbench.models.layouts import half_size_name
+from ncdbench.models.layouts import EightBits, half_size_name
+from ncdbench.models.packed import PackedViews
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.vit import Trunk
 
@@ -64,6 +65,14 @@ def two_different(draws: Tensor, count: int) -> Tensor:
     return torch.stack([first, (first + 1 + (draws[1, :, 0] * (count - 1)).long()) % count])
 
 
+@dataclass(frozen=True)
+class Undecoded:
+    """A batch's inputs before they are floats. The class-token tail reads `packed`, and then they never need to be."""
+
+    packed: PackedViews
+    decode: Callable[[], list[Tensor]]
+
+
 class Views(ABC):
     """Inputs in two steps, so that `load` on the host can overlap with the work on the device."""
 
@@ -82,6 +91,9 @@ class Views(ABC):
     @abstractmethod
     def inputs(self, loaded: Any) -> list[Tensor]:
         """What `load` read, as one tensor for each size of view, in view-major order. Valid until the next call."""
+
+    def for_batch(self, loaded: Any) -> list[Tensor] | Undecoded:
+        return self.inputs(loaded)
 
     @abstractmethod
     def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
@@ -178,6 +190,12 @@ class StoredViews(Views):
         if len(self._buffer) < len(loaded):
             self._buffer = torch.empty(len(loaded), *self.store.shape, device=self.device)
         return [self.store.decode(loaded, self._buffer[: len(loaded)])]
+
+    def for_batch(self, loaded: Tensor) -> list[Tensor] | Undecoded:
+        own_inputs = type(self).inputs is not StoredViews.inputs
+        if self.device.type != "cpu" or own_inputs or not isinstance(self.store.layout, EightBits):
+            return self.inputs(loaded)
+        return Undecoded(self.store.layout.packed(loaded), partial(self.inputs, loaded))
 
     def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
         return (self.inputs(self.store.read(self._places[block, view].numpy()))[0] for block in rows.split(BLOCK))

@@ -1,5 +1,6 @@
 """A vision transformer as a frozen trunk and trainable last blocks."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,6 +8,8 @@ import torch.nn.functional as F
 from timm.layers import Attention
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
+
+from ncdbench.models.packed import PackedViews
 
 
 def why_plain(vit: VisionTransformer) -> str | None:
@@ -79,24 +82,31 @@ class ClassTokenTail(PlainTail):
     No key, value or MLP is then computed for any patch token. Earlier trained blocks run on every token.
     """
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        block, attention = self.block, self.block.attn
+    def forward(self, tokens: Tensor | PackedViews) -> Tensor:
+        if isinstance(tokens, PackedViews):
+            return self._last_block(tokens.token, tokens.normed, tokens.attend)
         if len(self.earlier):
-            tokens = class_token_rows(self.earlier(tokens), block.norm1.eps)
-        token, normed = tokens[:, 0], tokens[:, 1:]
+            tokens = class_token_rows(self.earlier(tokens), self.block.norm1.eps)
+        normed = tokens[:, 1:]
+
+        def attend(probes: Tensor) -> Tensor:
+            return torch.bmm(torch.bmm(probes, normed.mT).softmax(-1), normed)
+
+        return self._last_block(tokens[:, 0], normed[:, 0], attend)
+
+    def _last_block(self, token: Tensor, normed: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
+        block, attention = self.block, self.block.attn
         scale, shift = block.norm1.weight, block.norm1.bias
         heads = attention.num_heads
         to_query, to_key, to_value = attention.qkv.weight.unflatten(0, (3, heads, -1))
 
-        query = F.linear(normed[:, 0] * scale + shift, to_query.flatten(0, 1))
+        query = F.linear(normed * scale + shift, to_query.flatten(0, 1))
         if attention.qkv.bias is not None:
             query_bias, _, value_bias = attention.qkv.bias.chunk(3)
             query = query + query_bias
         # The key's bias and the shift add the same number to every score, which softmax ignores.
         query = (query * attention.scale).unflatten(1, (heads, -1)).transpose(0, 1)
-        probe = torch.bmm(query, to_key * scale).transpose(0, 1)
-        weights = torch.bmm(probe, normed.transpose(1, 2)).softmax(-1)
-        attended = torch.bmm(weights, normed).transpose(0, 1)
+        attended = attend(torch.bmm(query, to_key * scale).transpose(0, 1)).transpose(0, 1)
         value = torch.baddbmm((to_value @ shift)[:, None], attended, (to_value * scale).transpose(1, 2))
         value = value.transpose(0, 1).flatten(1)
         if attention.qkv.bias is not None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from ncdbench.losses.basics import unit
-from ncdbench.models.views import LARGE_VIEWS, Views
+from ncdbench.models.views import LARGE_VIEWS, Undecoded, Views
+from ncdbench.models.vit import ClassTokenTail
 from ncdbench.training import processes
 
 
@@ -64,6 +65,18 @@ class TrainingSet:
         )
 
 
+class _DecodedWhenRead:
+    def __get__(self, batch: "Batch | None", owner: type) -> list[Tensor]:
+        if batch is None:
+            raise AttributeError  # tells the dataclass that the field has no default
+        if isinstance(inputs := vars(batch)["inputs"], Undecoded):
+            self.__set__(batch, inputs.decode())
+        return vars(batch)["inputs"]
+
+    def __set__(self, batch: "Batch", inputs: list[Tensor] | Undecoded) -> None:
+        vars(batch)["inputs"] = inputs
+
+
 @dataclass(frozen=True)
 class Batch:
     """Labelled images come first, so that slices, which need no wait for the device, separate the two kinds."""
@@ -72,7 +85,8 @@ class Batch:
     labels: Tensor  # of the first len(labels) images
     epoch: int
     progress: float  # the share of the epochs that is done
-    inputs: list[Tensor]  # this process's share of the images, one tensor for each size of view
+    # This process's share of the images, one tensor for each size of view.
+    inputs: _DecodedWhenRead = _DecodedWhenRead()
     bf16: bool = False
     # What `encode` gives for tails that never train. A copy by `replace` may have other inputs, so it starts empty.
     ready: dict[object, Tensor] = field(default_factory=dict, init=False)
@@ -90,7 +104,11 @@ class Batch:
         for teacher, kept in self.ready.items():
             if teacher is tail:  # not a lookup, since a callable need not be hashable
                 return kept
-        inputs = self.inputs[:1] if large_only else self.inputs
-        with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=self.bf16):
+        inputs: list[Any]
+        if isinstance(unread := vars(self)["inputs"], Undecoded) and type(tail) is ClassTokenTail:
+            inputs = [unread.packed]
+        else:
+            inputs = self.inputs[:1] if large_only else self.inputs
+        with torch.autocast(self.rows.device.type, torch.bfloat16, enabled=self.bf16):
             features = torch.cat([tail(group).float() for group in inputs])
         return processes.gather(features.unflatten(0, (-1, len(inputs[0]) // LARGE_VIEWS)), len(self.rows))
