@@ -15,9 +15,11 @@ RELEASED = json.loads((Path(__file__).parent / "released" / "interface-1.json").
 # Runs whose defaults have been corrected since, and which therefore get a new folder.
 GREEDY = ["ours-akt", "rs+", "ncl", "semi-kmeans", "gcd", "simgcd", "orca", "opencon", "dccl"]
 CORRECTED = {f"{method} quick": {"greedy_start": False} for method in GREEDY}
+for method in ("uno", "iic", "crkd", "comex", "ours-class"):
+    CORRECTED[f"{method} quick"] = {"greedy_start": False, "mlp_start": "random"}
 for preset in ("paper", "quick"):
     CORRECTED[f"refine {preset}"] = {"size_power": 1, "trained": False, "screened": False}
-    CORRECTED[f"ours-class {preset}"] = {"instance_over_tau": True}
+    CORRECTED.setdefault(f"ours-class {preset}", {})["instance_over_tau"] = True
 
 
 def accepts(thing, released):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ncdbench.clustering.estimation import Estimate, Problem
+from ncdbench.clustering.estimation import Estimate, Problem, for_any_pile
 from ncdbench.clustering.kmeans import cluster_means
 from ncdbench.clustering.merge import merge
 from ncdbench.clustering.neighbours import nearest_neighbours, smoothed
@@ -62,6 +62,7 @@ def most_classes(images: int) -> int:
     return min(max(1000, images // 50), 3000)
 
 
+@for_any_pile
 def blend(problem: Problem) -> Estimate:
     known = problem.known
     if len(problem.labels) < 4 or problem.min_k == problem.max_k:

@@ -1,6 +1,8 @@
 """What an estimator of the class count takes and gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -28,3 +30,19 @@ class Estimate:
     score_name: str = "score"
     low: int | None = None
     high: int | None = None
+
+
+Estimator = TypeVar("Estimator", bound=Callable[[Problem], Estimate])
+
+
+def for_any_pile(estimator: Estimator) -> Estimator:
+    """Declares that it needs no labels, may find no novel class, and takes a pile without its flagged photos.
+
+    It is given a sample of a huge pile, and an upper bound that grows with the pile.
+    """
+    vars(estimator)["for_any_pile"] = True
+    return estimator
+
+
+def takes_any_pile(estimator: object) -> bool:
+    return getattr(estimator, "for_any_pile", False)

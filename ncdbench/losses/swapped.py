@@ -14,7 +14,7 @@ def sinkhorn(logits: Tensor, epsilon: float = 0.05, iterations: int = 3) -> Tens
     log_q = logits.to(torch.promote_types(logits.dtype, torch.float32)) / epsilon
     for _ in range(iterations):
         log_q = log_q.log_softmax(-2).log_softmax(-1)
-    return log_q.exp()
+    return log_q.exp() if iterations else log_q.softmax(-1)
 
 
 def joint_targets(labels: Tensor, assignments: Tensor, outputs: int) -> Tensor:

@@ -23,10 +23,12 @@ class Comex(Uno):
         regularisation: Weight = 1.0
 
     config: Config
-    quick_rate = 0.001
+    quick_rate = 0.01
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
+        if context.quick and not context.trained_whole:
+            return super().defaults(context) | {"mlp_start": "kmeans"}  # it has those heads in GCD too
         own = {"epochs": 200, "batch_size": 256, "lr": 0.2, "small_views": 0, "overcluster": 3}
         return super().defaults(context) | (own if context.paper_resnet else {})
 
@@ -43,6 +45,11 @@ class Comex(Uno):
             outputs = task.known + clusters
             self.experts.append(ClusterHeads(task.width, outputs, config.heads, config.hidden))
             self.queues.append(Memory(config.queue, config.heads * (projection + outputs - task.first_open)))
+
+    def start_mlp_heads(self, features: Tensor, clusters: Tensor) -> None:
+        super().start_mlp_heads(features, clusters)
+        assert isinstance(expert := self.experts[0], ClusterHeads)
+        expert.start_from(features, clusters)
 
     def _families(self) -> list[ClusterHeads]:
         return [self.novel, self.over] if self.over else [self.novel]

@@ -31,7 +31,8 @@ class Orca(OneHead["Orca.Config"]):
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         if context.quick:
-            return super().defaults(context) | {"batch_size": context.wide_batch}
+            # A short run stays unsure to its end, and a margin of 0.5 then leaves the labels no say.
+            return super().defaults(context) | {"batch_size": context.wide_batch, "largest_margin": 0.25}
         own = {"epochs": 200, "batch_size": 512, "lr": 0.1, "warmup_epochs": 0, "milestones": (0.7, 0.9)}
         return super().defaults(context) | (own if context.paper_resnet else {})
 

@@ -31,7 +31,7 @@ class OursClass(Uno):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        return super().defaults(context) | {"instance_over_tau": False}
+        return super().defaults(context) | {"alpha": 1.0, "instance_over_tau": False}
 
     def _side(self, logits: Tensor) -> Side:
         return logits[..., : self.task.known], logits[..., self.task.known :]

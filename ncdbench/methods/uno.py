@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ncdbench.compatibility import added
+from ncdbench.losses.basics import unit
 from ncdbench.losses.swapped import uno_loss
 from ncdbench.methods.base import Context, KnownModel
-from ncdbench.methods.one_head import HeadStart, OneHead, Started, head_start
+from ncdbench.methods.one_head import HeadStart, OneHead, Started, first_clustering, head_start
 from ncdbench.models.heads import ClusterHeads, with_known
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Count, Positive, Size
@@ -22,8 +24,9 @@ class Uno(OneHead["Uno.Config"]):
         hidden: Size = 2048
         tau: Positive = 0.1
         sinkhorn_epsilon: Positive = 0.05
-        sinkhorn_iterations: Size = 3
+        sinkhorn_iterations: Count = 3  # 0 leaves the clusters free to differ in size
         head_start: HeadStart = "random"  # of the single head in GCD
+        mlp_start: HeadStart = added("random")  # of the MLP heads; those that over-cluster always start at random
 
     quick_rate = 0.01
     published_setting = "ncd"
@@ -34,8 +37,12 @@ class Uno(OneHead["Uno.Config"]):
         if context.paper_resnet and context.setting == "ncd":
             factor = {"cifar10": 10, "cifar100-80": 5}.get(context.data, 3)
             return {"heads": 4, "overcluster": factor, "small_views": 2}
-        unused = {"greedy_start": False} if context.setting == "ncd" else {}  # the MLP heads start at random
-        return head_start(context) | unused | ({"hidden": 512} if context.quick else {})
+        if not context.quick:
+            return head_start(context)
+        if context.setting == "gcd":
+            return head_start(context) | {"hidden": 512}
+        start = {"greedy_start": False} if context.trained_whole else {"mlp_start": "kmeans"}
+        return head_start(context) | {"hidden": 512} | start
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)
@@ -53,6 +60,17 @@ class Uno(OneHead["Uno.Config"]):
 
     def head_outputs(self) -> int:
         return self.task.known if self.has_mlp_heads() else self.task.classes
+
+    def start(self, data: TrainingSet) -> None:
+        super().start(data)
+        if self.mlp_heads and self.config.mlp_start == "kmeans":
+            features = data.features(self.encoder)
+            labels = data.labels.to(features.device)
+            found = first_clustering(unit(features), labels, self.task, greedy=self.config.greedy_start)
+            self.start_mlp_heads(features, found.assignment)
+
+    def start_mlp_heads(self, features: Tensor, clusters: Tensor) -> None:
+        self.novel.start_from(features, clusters - self.task.known)
 
     def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
         self.head_losses.zero_()

@@ -44,6 +44,18 @@ class ClusterHeads(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return self.prototypes(self.project(features))
 
+    @torch.no_grad()
+    def start_from(self, features: Tensor, clusters: Tensor) -> None:
+        """Makes output k stand for cluster k, through the layers as they are. Needs evaluation mode."""
+        linear, norm, _ = self.hidden
+        assert isinstance(norm, nn.BatchNorm1d)
+        norm.running_var, norm.running_mean = torch.var_mean(linear(features), dim=0, correction=0)
+        projections = self.project(features[None])[0]
+        common = projections.mean(1, keepdim=True)  # of the ReLUs, and it would make all cosines alike
+        self.bias -= common
+        members = torch.arange(self.prototypes.weight.shape[1], device=clusters.device)[:, None] == clusters
+        self.prototypes.set(members.float() @ unit(projections - common))
+
 
 def with_known(known: Tensor, novel: Tensor) -> Tensor:
     """Puts the known logits (view, image, class) before each head's (view, head, image, cluster)."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ncdbench import files
 from ncdbench.clustering.blend import most_classes
-from ncdbench.clustering.estimation import Estimate, Problem
+from ncdbench.clustering.estimation import Estimate, Problem, takes_any_pile
 from ncdbench.compatibility import moved
 from ncdbench.console import warn
 from ncdbench.errors import UserError, unknown
@@ -46,6 +46,10 @@ class Search:
     min_k: int
     max_k: int
     pretraining: Pretraining | None  # None for the backbone's own features
+
+    @property
+    def for_any_pile(self) -> bool:
+        return takes_any_pile(ESTIMATORS.load(self.estimator))
 
     def identity(self) -> dict[str, Any]:
         code = code_digest(ESTIMATORS.load(self.estimator))
@@ -81,9 +85,10 @@ def search_of(
     estimator = estimator or ("brent" if recipe.preset == "paper" and known and pile else "blend")
     if estimator in ("brent", "merge") and not (known and pile):
         raise UserError(f"{estimator} needs labelled and unlabelled images. Use --estimator blend.")
-    may_be_none = known and (estimator == "blend" or min_k == known) and recipe.setting == "gcd"
+    for_any_pile = takes_any_pile(ESTIMATORS.load(estimator))
+    may_be_none = known and (for_any_pile or min_k == known) and recipe.setting == "gcd"
     low = max(known if may_be_none else known + 1, min_k or 0)
-    usual = most_classes(pile) if estimator == "blend" else MOST_CLASSES
+    usual = most_classes(pile) if for_any_pile else MOST_CLASSES
     high = min(max(usual, 2 * low) if max_k is None else max_k, known + min(pile, max(1, pile - 1)))
     if low > high:
         raise UserError(
@@ -113,7 +118,7 @@ def estimating_stage(source: Source, identity: Identity, search: Search) -> Esti
     folder = identity.folder("estimate", search.identity())
 
     def work() -> Callable[[], Record]:
-        rows = source.working_rows if search.estimator == "blend" else None
+        rows = source.working_rows if search.for_any_pile else None
         centre, averaged = _features(source, identity, search, rows)
         labels = source.collection.labels[slice(None) if rows is None else rows]
         most = max(search.min_k, min(search.max_k, int(labels.max()) + 1 + int((labels < 0).sum())))
@@ -152,7 +157,7 @@ def estimating_stage(source: Source, identity: Identity, search: Search) -> Esti
             f"The estimate sits on the upper bound, {search.max_k}: there may be more classes. "
             "Raise --max-k of `estimate-k`, or give `discover` the count with --k."
         )
-    elif search.estimator != "blend" and record["classes"] <= search.min_k + 1:
+    elif not search.for_any_pile and record["classes"] <= search.min_k + 1:
         warn(f"The estimate sits on the lower bound, {search.min_k}: there may be fewer classes, or no novel one.")
     return record
 

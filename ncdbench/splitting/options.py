@@ -91,7 +91,9 @@ def _with_known(split: Definition, options: Options) -> Definition:
     if known == split.known_classes:
         return split
     suffix = f"-known{size}" + ("" if known == classes[:size] else f"-{files.digest(known)[:6]}")
-    return _with_classes(split, suffix, classes, set(known))
+    chosen = _with_classes(split, suffix, classes, set(known))
+    rule = "a list names the known classes" if count is None else f"the first {count} are known"
+    return chosen.changed(made=split.made | {"classes": rule}) if "classes" in split.made else chosen
 
 
 def _for_validation(split: Definition) -> Definition:

@@ -29,7 +29,7 @@ def test_ours_class_is_uno_minus_the_class_term_plus_the_instance_term(build, ba
     method, images = build("ours-class"), batch()
     logits = method.logits(images.encode(method.encoder))
     sides = [logits[:, :, rows].split([3, 4], -1) for rows in (images.labelled, images.unlabelled)]
-    own = {"class": -0.1 * class_cycle(*sides).item(), "instance": 0.1 * instance_consistency(*sides, 1).item()}
+    own = {"class": -class_cycle(*sides).item(), "instance": 0.1 * instance_consistency(*sides, 1).item()}
     assert terms("ours-class") == pytest.approx(terms("uno") | own)
     as_released = terms("ours-class", instance_over_tau=True)["instance"]
     assert as_released == pytest.approx(0.1 * instance_consistency(*sides, 0.1).item())
@@ -41,7 +41,7 @@ def test_ours_class_switches_and_weights(terms):
     assert terms("ours-class", instance_loss=False) == {key: full[key] for key in ("swapped", "class")}
     assert terms("ours-class", class_loss=False, instance_loss=False) == terms("uno")
     scaled = {"class": 3 * full["class"], "instance": 5 * full["instance"]}
-    assert terms("ours-class", alpha=0.3, beta=0.5) == pytest.approx(full | scaled)
+    assert terms("ours-class", alpha=3, beta=0.5) == pytest.approx(full | scaled)
 
 
 @pytest.mark.parametrize(

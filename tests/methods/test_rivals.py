@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
+from sklearn.metrics import adjusted_rand_score
 
 from ncdbench.losses.basics import unit
 from ncdbench.losses.contrastive import info_nce, supcon
@@ -44,6 +45,27 @@ def test_uno_predicts_with_the_head_of_lowest_loss_in_the_last_epoch(build, batc
     torch.testing.assert_close(method.head_losses, each)
     sides = method.eval().side_scores(data.views.points)
     assert torch.equal(method.scores(data.views.points), sides[f"head-{int(each.argmin())}"])
+
+
+@pytest.mark.parametrize(("name", "setting"), [("uno", "ncd"), ("comex", "ncd"), ("comex", "gcd")])
+def test_mlp_heads_that_start_from_kmeans_part_the_planted_classes_before_any_step(build, data, name, setting):
+    classes = data.views.points.argmax(1).cpu()
+    data.labels[classes < 3] = classes[classes < 3]
+    points = data.views.points[classes >= 3]
+    planted = points.argmax(1).tolist()
+
+    def heads_are_right(start):
+        sides = build(name, setting, mlp_start=start, greedy_start=True, hidden=256).eval().side_scores(points)
+        return [adjusted_rand_score(planted, scores[:, 3:].argmax(1).tolist()) == 1 for scores in sides.values()]
+
+    assert heads_are_right("kmeans") == [True, True]
+    assert heads_are_right("random") == [False, False]
+
+
+def test_without_sinkhorns_iterations_all_images_may_share_a_cluster():
+    logits = torch.tensor([[0.2, 0.0], [0.1, 0.0]])
+    assert sinkhorn(logits, 0.05, 0)[:, 0].tolist() == pytest.approx([1 / (1 + math.exp(-4)), 1 / (1 + math.exp(-2))])
+    assert sinkhorn(logits, 0.05, 3).argmax(1).tolist() == [0, 1]
 
 
 def test_gcd(build, batch):

@@ -97,6 +97,7 @@ def test_known_classes_from_a_file(pets, tmp_path, text):
     (tmp_path / "known.txt").write_text(text, encoding="utf-8")
     split = load_split(str(pets), setting="ncd", known=str(tmp_path / "known.txt"))
     assert split.definition["known_classes"] == ["b", "e"]
+    assert split.definition["made"]["classes"] == "a list names the known classes"
     assert folders_of(split, split.unlabelled) == ["beacdf"[label] for label in split.truth.unlabelled]
 
 
