@@ -5,7 +5,7 @@ DATA ?= plankton plants grocery omniglot caltech101 birds100 cifar100-mini leade
 PLANS ?= leaderboard long-tail
 BIRDS ?= birds100
 
-.PHONY: demo test lint check-install leaderboard tables bench gpu-check gpu-suite gpu-bench gpu-recipe
+.PHONY: demo test lint check-install leaderboard cars tables bench gpu-check gpu-suite gpu-bench gpu-recipe
 
 demo: $(READY)
 	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
@@ -28,6 +28,11 @@ leaderboard: $(READY)
 		--parallel 2 --out runs/leaderboard || exit; done
 	$(BIN)/python -m benchmarks.recorded keep runs/leaderboard leaderboards/results
 	$(MAKE) tables
+
+cars: $(READY)
+	$(BIN)/ncdbench sweep leaderboards/cars.toml --parallel 2 --out runs/cars
+	$(BIN)/python -m benchmarks.recorded keep runs/cars leaderboards/cars
+	$(BIN)/ncdbench report leaderboards/cars
 
 tables: $(READY)
 	$(BIN)/ncdbench report leaderboards/results --format md --out leaderboards/tables.md
