@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss
+from ncdbench.methods.one_head import SimGcdHead
 from ncdbench.methods.uno import Uno
 from ncdbench.models.views import LARGE_VIEWS
 from ncdbench.records.variants import VARIANTS
@@ -20,7 +21,7 @@ from ncdbench.training.schedule import Positive, Weight
 
 class Crkd(Uno):
     @dataclass(frozen=True)
-    class Config(Uno.Config):
+    class Config(Uno.Config, SimGcdHead):
         distill_weight: Weight = 0.1
         temperature: Positive = 4.0
         gcd_loss: Literal["base", "ot"] = "base"
@@ -32,7 +33,10 @@ class Crkd(Uno):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        return super().defaults(context) | {"overcluster": 0}
+        return super().defaults(context) | {
+            "overcluster": 0,
+            "weight_norm": context.setting == "gcd" and not context.quick,
+        }
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
         super().__init__(config, task, encoder, pretrained)

@@ -44,7 +44,7 @@ class DebGcd(SimGcd):
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.second_head = Prototypes(task.width, task.classes)
+        self.second_head = self.new_head(task.classes)
         if not task.first_open:  # in NCD there is nothing to detect
             widths = [task.width, *[config.hidden] * 4]
             hidden = [part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair), nn.GELU())]

@@ -19,6 +19,11 @@ class Started:
     greedy_start: bool = added(False)  # k-means++ keeps the best of several draws, as in the `kmeans` method
 
 
+@dataclass(frozen=True)
+class SimGcdHead(Started):
+    weight_norm: bool = added(False)  # see `Prototypes`
+
+
 class HeadConfig(Protocol):
     @property
     def head_start(self) -> HeadStart: ...
@@ -59,7 +64,11 @@ class OneHead(Method[HeadConfigT]):
 
     def __init__(self, config: HeadConfigT, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.head = Prototypes(task.width, self.head_outputs())
+        self.head = self.new_head(self.head_outputs())
+
+    def new_head(self, outputs: int) -> Prototypes:
+        weight_norm = isinstance(self.config, SimGcdHead) and self.config.weight_norm
+        return Prototypes(self.task.width, outputs, weight_norm=weight_norm)
 
     def head_outputs(self) -> int:
         """A method with other heads for the novel classes has fewer, and no start from k-means."""

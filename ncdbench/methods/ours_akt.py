@@ -14,8 +14,8 @@ from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.transfer import feature_mse, mixed_negatives, mutual_information
 from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss
-from ncdbench.methods.one_head import HeadStart, OneHead, Started
-from ncdbench.models.heads import Memory, Prototypes
+from ncdbench.methods.one_head import HeadStart, OneHead, SimGcdHead
+from ncdbench.models.heads import Memory
 from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Size, Weight
@@ -23,7 +23,7 @@ from ncdbench.training.schedule import Size, Weight
 
 class OursAkt(OneHead["OursAkt.Config"]):
     @dataclass(frozen=True)
-    class Config(BaseLoss, Started):
+    class Config(BaseLoss, SimGcdHead):
         beta: Weight = 0.1
         transfer: Literal["nmi", "mse", "kl"] = "nmi"
         adapter: bool = True
@@ -41,7 +41,8 @@ class OursAkt(OneHead["OursAkt.Config"]):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        return super().defaults(context) | {"student_start": "pretrained" if context.trained_whole else "backbone"}
+        student_start = "pretrained" if context.trained_whole else "backbone"
+        return super().defaults(context) | {"student_start": student_start, "weight_norm": not context.quick}
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:
@@ -60,7 +61,7 @@ class OursAkt(OneHead["OursAkt.Config"]):
             layers = [layer for _ in range(depth) for layer in (nn.Linear(task.width, task.width), nn.ReLU())]
             self.adapter = nn.Sequential(*layers)
         if self.adapts:
-            self.adapter_head = Prototypes(task.width, task.classes)
+            self.adapter_head = self.new_head(task.classes)
 
     def start(self, data: TrainingSet) -> None:
         super().start(data)

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.base_loss import BaseLoss
 from ncdbench.methods.gcd import ContrastiveLoss, contrastive_defaults
-from ncdbench.methods.one_head import HeadStart, OneHead, Started
+from ncdbench.methods.one_head import HeadStart, OneHead, SimGcdHead
 from ncdbench.models.heads import projector
 from ncdbench.training.data import Batch, Task
 
 
 class SimGcd(OneHead["SimGcd.Config"]):
     @dataclass(frozen=True)
-    class Config(BaseLoss, ContrastiveLoss, Started):
+    class Config(BaseLoss, ContrastiveLoss, SimGcdHead):
         head_start: HeadStart = "random"
 
     quick_rate = 0.3
@@ -23,8 +23,9 @@ class SimGcd(OneHead["SimGcd.Config"]):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        own = {"teacher_curve": "linear", "teacher_warmup": 0.15, "unsupervised_on": "all"}
+        own: dict[str, Any] = {"teacher_curve": "linear", "teacher_warmup": 0.15, "unsupervised_on": "all"}
         if not context.quick:
+            own["weight_norm"] = True
             own["entropy_weight"] = {"cifar100-80": 4.0, "cifar100-50": 4.0, "cub": 2.0}.get(context.data, 1.0)
         return super().defaults(context) | contrastive_defaults(context) | own
 

@@ -9,15 +9,22 @@ from ncdbench.losses.basics import unit
 
 
 class Prototypes(nn.Module):
-    """Cosines to one prototype for each output. The loop resets them to unit length after every step."""
+    """Cosines to one prototype for each output. The loop resets them to unit length after every step.
 
-    def __init__(self, width: int, outputs: int, heads: int | None = None) -> None:
+    With `weight_norm` they are SimGCD's instead: as short as nn.Linear starts them, and normalised only in use. They
+    then turn three times as fast at first, which keeps the known classes from taking all images from the novel ones.
+    """
+
+    weight_norm = False
+
+    def __init__(self, width: int, outputs: int, heads: int | None = None, *, weight_norm: bool = False) -> None:
         super().__init__()
         shape = (outputs, width) if heads is None else (heads, outputs, width)
-        self.weight = nn.Parameter(unit(torch.randn(shape)))
+        self.weight = nn.Parameter(unit(torch.randn(shape)) / (math.sqrt(3) if weight_norm else 1))
+        self.weight_norm = weight_norm
 
     def forward(self, features: Tensor) -> Tensor:
-        return unit(features) @ self.weight.mT
+        return unit(features) @ (unit(self.weight) if self.weight_norm else self.weight).mT
 
     @torch.no_grad()
     def set(self, directions: Tensor) -> None:

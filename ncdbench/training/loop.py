@@ -72,7 +72,7 @@ class Trainer:
         # A tail on a trunk is small, and gains nothing from bfloat16.
         self.bf16 = data.views.bf16 and not data.views.backbone.class_token_tail
         self.optimizer = make_optimizer(method, schedule)
-        self.prototypes = [part for part in method.modules() if isinstance(part, Prototypes)]
+        self.prototypes = [part for part in method.modules() if isinstance(part, Prototypes) and not part.weight_norm]
         self.model: nn.Module = method
         if processes.count() > 1:
             if self.device.type == "cuda":
