@@ -59,7 +59,7 @@ class ClusterHeads(nn.Module):
         norm.running_var, norm.running_mean = torch.var_mean(linear(features), dim=0, correction=0)
         projections = self.project(features[None])[0]
         common = projections.mean(1, keepdim=True)  # of the ReLUs, and it would make all cosines alike
-        self.bias -= common
+        self.bias.sub_(common)
         members = torch.arange(self.prototypes.weight.shape[1], device=clusters.device)[:, None] == clusters
         self.prototypes.set(members.float() @ unit(projections - common))
 
