@@ -5,7 +5,7 @@ DATA ?= plankton plants grocery omniglot caltech101 birds100 cifar100-mini leade
 PLANS ?= leaderboard long-tail
 BIRDS ?= birds100
 
-.PHONY: demo test lint check-install leaderboard cars tables bench gpu-check gpu-suite gpu-bench gpu-recipe
+.PHONY: demo test test-weights lint check-install leaderboard cars cifar100 tables bench gpu-check gpu-suite gpu-bench gpu-recipe
 
 demo: $(READY)
 	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
@@ -13,6 +13,9 @@ demo: $(READY)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+test-weights: $(READY)
+	$(BIN)/pytest -q --real-weights tests/test_real_weights.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -29,10 +32,10 @@ leaderboard: $(READY)
 	$(BIN)/python -m benchmarks.recorded keep runs/leaderboard leaderboards/results
 	$(MAKE) tables
 
-cars: $(READY)
-	$(BIN)/ncdbench sweep leaderboards/cars.toml --parallel 2 --out runs/cars
-	$(BIN)/python -m benchmarks.recorded keep runs/cars leaderboards/cars
-	$(BIN)/ncdbench report leaderboards/cars
+cars cifar100: $(READY)
+	$(BIN)/ncdbench sweep leaderboards/$@.toml --parallel 2 --out runs/$@
+	$(BIN)/python -m benchmarks.recorded keep runs/$@ leaderboards/$@
+	$(BIN)/ncdbench report leaderboards/$@
 
 tables: $(READY)
 	$(BIN)/ncdbench report leaderboards/results --format md --out leaderboards/tables.md

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-os.environ["HF_HUB_OFFLINE"] = "1"  # read when the hub's client is imported
-
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -16,10 +14,18 @@ def pytest_addoption(parser):
         choices=["cpu", "cuda", "simulated"],
         help="where runs and methods compute; simulated (tests/second_device.py) does not reach subprocesses",
     )
+    parser.addoption("--real-weights", action="store_true", help="allow downloads, for test_real_weights.py")
+
+
+def pytest_configure(config):
+    if not config.getoption("--real-weights"):
+        os.environ["HF_HUB_OFFLINE"] = "1"  # read when the hub's client is imported
 
 
 def pytest_ignore_collect(collection_path, config):
     """Without a device, test_second_device.py runs that file on the simulated one. None leaves it to pytest."""
+    if collection_path.name == "test_real_weights.py":
+        return not config.getoption("--real-weights")
     return (collection_path.name == "test_off_the_cpu.py" and config.getoption("--device") == "cpu") or None
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import traceback
+from contextlib import suppress
 
 from joblib import Parallel, delayed
 
@@ -45,8 +46,27 @@ def _attempt_quietly(job: Job) -> Entry:
     return entry
 
 
+def store_views(jobs: list[Job]) -> None:
+    """One process at a time fills a store, while the others wait. So it is done first, with all the cores."""
+    opener, seen = Opener(), set()
+    for job in jobs:
+        given = job.options
+        key = job.data, given.preset, given.backbone, given.image_size, given.views, str(given.set.get("precision"))
+        if key in seen:
+            continue
+        seen.add(key)
+        with suppress(Exception):  # the run will meet it too, and report it
+            run = opener.open(job)
+            source = run.source
+            # Of a user's pile, a run may store only a part.
+            is_due = run.collection.is_benchmark and source.has_views_at_hand and not run.finished
+            if is_due and source.device.type == "cpu":
+                source.views()
+
+
 def run_side_by_side(jobs: list[Job], processes: int) -> list[Entry]:
     """joblib divides the cores among the processes."""
+    store_views(jobs)
     note(f"{len(jobs)} runs, {processes} at a time")
     entries = []
     for entry in Parallel(processes, return_as="generator", batch_size=1)(map(delayed(_attempt_quietly), jobs)):

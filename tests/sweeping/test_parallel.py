@@ -13,3 +13,15 @@ def test_runs_side_by_side_equal_runs_in_turn(tmp_path, colours, vit_file, devic
     assert "--k counts all classes" in together[1]["error"]
     for one, other in zip(together[::2], in_turn[::2], strict=True):
         assert (Path(one["run"]).name, one["metrics"]) == (Path(other["run"]).name, other["metrics"])
+
+
+def test_views_are_stored_before_the_processes_start(tmp_path, colours, vit_file, monkeypatch, capsys):
+    """The processes are quiet, so only views that the sweep itself stores are announced."""
+    monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "cache"))
+    plan = tmp_path / "plan.toml"
+    plan.write_text(f'methods = ["kmeans"]\nseeds = [0, 1]\ndata = ["./absent", "{colours.as_posix()}"]')
+    swept = ncdbench.sweep(plan, parallel=2, out=tmp_path / "runs", backbone=vit_file, device="cpu")
+    assert [run["status"] for run in swept["runs"]].count("ran") == swept["failed"] == 2
+    said = capsys.readouterr().err
+    assert said.count(" views, ") == 1
+    assert said.index(" views, ") < said.index("4 runs, 2 at a time")
