@@ -18,6 +18,8 @@ CORRECTED = {f"{method} quick": {"greedy_start": False} for method in GREEDY}
 for method in ("uno", "iic", "crkd", "comex", "ours-class"):
     CORRECTED[f"{method} quick"] = {"greedy_start": False, "mlp_start": "random"}
 CORRECTED |= {f"{method} paper": {"weight_norm": False} for method in ("simgcd", "ours-akt")}
+for method in ("gcd", "simgcd", "dccl"):
+    CORRECTED.setdefault(f"{method} paper", {})["dino_start"] = False
 for preset in ("paper", "quick"):
     CORRECTED[f"refine {preset}"] = {"size_power": 1, "trained": False, "screened": False}
     CORRECTED.setdefault(f"ours-class {preset}", {})["instance_over_tau"] = True

@@ -10,12 +10,13 @@ from ncdbench.clustering.kmeans import cluster_means, known_first
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.clustering.neighbours import nearest_neighbours
 from ncdbench.clustering.ward import ward
+from ncdbench.compatibility import added
 from ncdbench.losses.basics import TAU, unit
 from ncdbench.losses.contrastive import supcon
 from ncdbench.losses.mean_shift import shift_contrast, shifted
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.gcd import GENERIC, contrastive_defaults
-from ncdbench.models.heads import Prototypes, projector
+from ncdbench.models.heads import dino_head
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Size
 
@@ -30,6 +31,7 @@ class Cms(Method["Cms.Config"]):
         temperature: Positive = 0.25
         supervised_weight: Share = 0.35
         hidden: Size = 2048
+        dino_start: bool = added(False)  # see `projector`
         projected: bool = True  # clusters the projection; a short run does better on the feature beneath it
 
     quick_rate = 0.1
@@ -47,7 +49,7 @@ class Cms(Method["Cms.Config"]):
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.projector = nn.Sequential(projector(task.width, config.hidden), Prototypes(256, WIDTH))
+        self.projector = dino_head(task.width, config.hidden, WIDTH, dino_start=config.dino_start)
         self.register_buffer("centres", torch.empty(0))
         self.bank = torch.empty(0)  # made anew before every epoch
 

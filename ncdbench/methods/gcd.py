@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from ncdbench.compatibility import added
 from ncdbench.losses.contrastive import info_nce, supcon
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.semi_kmeans import SemiKMeans
@@ -21,6 +22,10 @@ class ContrastiveLoss:
     nce_temperature: Positive = 1.0
     supcon_temperature: Positive = 0.07
     hidden: Size = 2048
+    dino_start: bool = added(False)  # see `projector`
+
+    def new_projector(self, width: int) -> nn.Module:
+        return projector(width, self.hidden, dino_start=self.dino_start)
 
     def contrastive_terms(self, projections: Tensor, batch: Batch) -> dict[str, Tensor]:
         weight = self.supervised_weight
@@ -31,7 +36,7 @@ class ContrastiveLoss:
 
 
 def contrastive_defaults(context: Context) -> dict[str, Any]:
-    return {"hidden": 512} if context.quick else {"epochs": 200}
+    return {"hidden": 512} if context.quick else {"epochs": 200, "dino_start": True}
 
 
 class Gcd(SemiKMeans):
@@ -48,7 +53,7 @@ class Gcd(SemiKMeans):
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.projector = projector(task.width, config.hidden)
+        self.projector = config.new_projector(task.width)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         return self.config.contrastive_terms(self.projector(batch.encode(self.encoder, large_only=True)), batch)

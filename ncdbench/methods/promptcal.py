@@ -12,7 +12,7 @@ from ncdbench.losses.basics import unit
 from ncdbench.losses.contrastive import contrast
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.gcd import GENERIC, Gcd
-from ncdbench.models.heads import Memory, projector
+from ncdbench.models.heads import Memory
 from ncdbench.models.prompts import PromptedTail
 from ncdbench.models.vit import ClassTokenTail
 from ncdbench.training.data import Batch, Task, TrainingSet
@@ -56,7 +56,7 @@ class PromptCal(Gcd):
         del self.projector
         if isinstance(self.encoder, ClassTokenTail):  # other networks have no tokens, and so one stream
             self.encoder = PromptedTail(self.encoder, task.width, prompts=5, read=2)
-            self.projectors.append(projector(task.width, config.hidden))
+            self.projectors.append(config.new_projector(task.width))
         self.bank = Memory(config.memory, 1 + len(self.projectors) * task.width)  # a label, then each stream's feature
         self.register_buffer("teacher", self._weights())
         self.second_from = 0  # the epoch; `begin_epoch` sets it

@@ -11,13 +11,14 @@ from torch import Tensor, nn
 
 from ncdbench.clustering.capped import capped_kmeans
 from ncdbench.clustering.kmeans import Clustering, cluster_means, kmeans
+from ncdbench.compatibility import added
 from ncdbench.losses.basics import unit
 from ncdbench.losses.expertise import distance_supcon, self_expertise
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.centres import NearestCentre
 from ncdbench.methods.gcd import GENERIC
 from ncdbench.methods.one_head import Started
-from ncdbench.models.heads import Prototypes, projector
+from ncdbench.models.heads import dino_head
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Size
 
@@ -31,6 +32,7 @@ class Selex(NearestCentre["Selex.Config"]):
         level_every: Positive = 0.2  # the share of the run after which the next level joins
         capped: bool = True  # assumes classes of equal size
         hidden: Size = 2048
+        dino_start: bool = added(False)  # see `projector`
         projection: Size = 65536
         starts: Size = 10
 
@@ -45,7 +47,8 @@ class Selex(NearestCentre["Selex.Config"]):
         generic = {"epochs": 20, "smoothing": 0.5, "temperature": 0.15, "level_every": 0.5}
         by_data: dict[str, Any] = {"cub": {"temperature": 0.25}, "herbarium19": {"capped": False}}
         by_data |= dict.fromkeys(GENERIC, generic)
-        return {"epochs": 50, "weight_decay": 1e-4} | by_data.get(context.data, {})
+        sampler = {"sampler": "mostly-labelled"} if context.setting == "gcd" else {}
+        return {"epochs": 50, "weight_decay": 1e-4, "dino_start": True} | sampler | by_data.get(context.data, {})
 
     @classmethod
     def departures(cls, config: Config, blocks: int) -> list[str]:
@@ -53,7 +56,7 @@ class Selex(NearestCentre["Selex.Config"]):
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.projector = nn.Sequential(projector(task.width, config.hidden), Prototypes(256, config.projection))
+        self.projector = dino_head(task.width, config.hidden, config.projection, dino_start=config.dino_start)
         self.groups, self.gaps = torch.empty(0), torch.empty(0)  # (level, image), made anew before every epoch
 
     def _clustered(self, features: Tensor, labels: Tensor, turn: int) -> Clustering:

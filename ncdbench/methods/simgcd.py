@@ -9,7 +9,6 @@ from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.base_loss import BaseLoss
 from ncdbench.methods.gcd import ContrastiveLoss, contrastive_defaults
 from ncdbench.methods.one_head import HeadStart, OneHead, SimGcdHead
-from ncdbench.models.heads import projector
 from ncdbench.training.data import Batch, Task
 
 
@@ -31,7 +30,7 @@ class SimGcd(OneHead["SimGcd.Config"]):
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self.projector = projector(task.width, config.hidden)
+        self.projector = config.new_projector(task.width)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         return self.terms(batch.encode(self.encoder, large_only=True), batch)

@@ -69,11 +69,22 @@ def with_known(known: Tensor, novel: Tensor) -> Tensor:
     return torch.cat([known[:, None].expand(-1, novel.shape[1], -1, -1), novel], dim=-1)
 
 
-def projector(width: int, hidden: int) -> nn.Module:
-    """DINO's projection MLP, as the contrastive methods use it."""
-    return nn.Sequential(
-        nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, hidden), nn.GELU(), nn.Linear(hidden, 256)
-    )
+def projector(width: int, hidden: int, *, dino_start: bool = False) -> nn.Module:
+    """DINO's projection MLP, as the contrastive methods use it.
+
+    Its output is normalised, so the size of its first weights decides how fast it turns. `dino_start` gives DINO's.
+    """
+    first, second, last = layers = nn.Linear(width, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, 256)
+    for layer in layers if dino_start else ():
+        nn.init.normal_(layer.weight, std=0.02)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(first, nn.GELU(), second, nn.GELU(), last)
+
+
+def dino_head(width: int, hidden: int, outputs: int, *, dino_start: bool) -> nn.Module:
+    """The projector with DINO's last layer."""
+    mlp = projector(width, hidden, dino_start=dino_start)
+    return nn.Sequential(mlp, Prototypes(256, outputs, weight_norm=dino_start))
 
 
 class Memory(nn.Module):

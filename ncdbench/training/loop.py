@@ -42,8 +42,9 @@ def sampled_rows(labels: Tensor, schedule: Schedule) -> Tensor:
 def epoch_batches(labels: Tensor, schedule: Schedule, generator: torch.Generator) -> Tensor:
     """(step, image) rows. An incomplete last batch is dropped, unless it is the only one."""
     rows = sampled_rows(labels, schedule)
-    if schedule.sampler == "balanced" and (labelled := labels >= 0).any():
-        weights = torch.where(labelled, 1.0, labelled.sum() / (~labelled).sum())
+    if schedule.sampler in ("balanced", "mostly-labelled") and (labelled := labels >= 0).any():
+        rivals = (~labelled).sum() if schedule.sampler == "balanced" else len(labels)
+        weights = torch.where(labelled, 1.0, labelled.sum() / rivals)
         rows = torch.multinomial(weights, len(rows), replacement=True, generator=generator)
     else:
         rows = rows[torch.randperm(len(rows), generator=generator)]

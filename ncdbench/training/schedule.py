@@ -24,7 +24,7 @@ class Schedule:
     warmup_epochs: Count = 0
     weight_decay: Weight = 5e-5
     milestones: tuple[Share, ...] = ()  # shares of the run after which the rate falls tenfold, in place of the cosine
-    sampler: Literal["shuffle", "balanced", "labelled", "unlabelled"] = "balanced"
+    sampler: Literal["shuffle", "balanced", "labelled", "unlabelled", "mostly-labelled"] = "balanced"
     small_views: Count = 0
 
     def factor(self, epoch: int) -> float:

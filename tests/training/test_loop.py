@@ -16,10 +16,12 @@ def batches(**schedule):
     return epoch_batches(LABELS, Schedule(**schedule), torch.Generator().manual_seed(0))
 
 
-def test_balanced_batches_are_half_labelled():
-    rows = batches(sampler="balanced")
+# Of 4,000 images 1,000 are labelled. SelEx gives each of the others a quarter of the weight: 1,000 against 750.
+@pytest.mark.parametrize(("sampler", "share"), [("balanced", 0.5), ("mostly-labelled", 4 / 7)])
+def test_the_labelled_share_of_weighted_batches(sampler, share):
+    rows = batches(sampler=sampler)
     assert rows.shape == (31, 128)
-    assert (LABELS[rows] >= 0).float().mean() == pytest.approx(0.5, abs=0.03)
+    assert (LABELS[rows] >= 0).float().mean() == pytest.approx(share, abs=0.03)
 
 
 @pytest.mark.parametrize(
