@@ -33,7 +33,7 @@ class Ncl(TwoHeads["Ncl.Config"]):
         hard_draws: Size = 5
         head_start: HeadStart = "random"
 
-    quick_rate = 0.001
+    quick_rate = 0.003
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:

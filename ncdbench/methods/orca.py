@@ -25,7 +25,7 @@ class Orca(OneHead["Orca.Config"]):
         entropy_weight: Weight = 1.0
         head_start: HeadStart = "random"
 
-    quick_rate = 0.3
+    quick_rate = 0.1
     margin: Tensor
 
     @classmethod

@@ -19,7 +19,7 @@ class ProtoGcd(SimGcd):
         hard_after: Positive = 0.5  # the share of the run after which every target is one-hot
 
     config: Config
-    quick_rate = 0.3
+    quick_rate = 0.1
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class SimGcd(OneHead["SimGcd.Config"]):
     class Config(BaseLoss, ContrastiveLoss, SimGcdHead):
         head_start: HeadStart = "random"
 
-    quick_rate = 0.3
+    quick_rate = 0.1
     decays_vectors = False
 
     @classmethod
