@@ -24,11 +24,15 @@ def read_results(runs: Path) -> pd.DataFrame:
     return pd.json_normalize(results)[KEYS].astype(str).assign(accuracy=accuracy)
 
 
+def mean_and_margin(gaps: pd.Series) -> str:
+    return f"{gaps.mean():+.1f} ± {stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem():.1f}"
+
+
 def interval(gaps: pd.Series) -> str:
     gaps = gaps.dropna()
     if len(gaps) < 2:
         return f"{gaps.mean():+.1f} (1)" if len(gaps) else ""
-    return f"{gaps.mean():+.1f} ± {stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem():.1f} ({len(gaps)})"
+    return f"{mean_and_margin(gaps)} ({len(gaps)})"
 
 
 def differences(results: pd.DataFrame, choice: str, reference: str, by: str) -> pd.DataFrame:

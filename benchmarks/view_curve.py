@@ -16,9 +16,9 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import torch
-from scipy import stats
 from torch import Tensor
 
+from benchmarks.paired import mean_and_margin
 from ncdbench import discover
 from ncdbench.models.store import view_keys
 from ncdbench.models.views import BLOCK, FreshViews
@@ -100,8 +100,7 @@ def differences(runs: Path) -> pd.DataFrame:
     def summary(ways: pd.DataFrame) -> pd.Series:
         ways = ways.dropna(axis=1, how="all").dropna()  # the ways that were asked for, and the seeds that have them all
         gaps = ways.filter(list(WAYS)[1:]).sub(ways["fresh"], axis=0)
-        margins = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
-        cells = {way: f"{gaps[way].mean():+.1f} ± {margins[way]:.1f}" for way in gaps}
+        cells = {way: mean_and_margin(gaps[way]) for way in gaps}
         return pd.Series({"seeds": str(len(gaps)), "fresh": f"{ways['fresh'].mean():.1f}"} | cells)
 
     rows = {name: summary(ways) for name, ways in accuracy.groupby(["method", "data"])}
