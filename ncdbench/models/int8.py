@@ -3,6 +3,7 @@
 import io
 import logging
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,7 +35,7 @@ class Int8Trunk:
                 model = onnx.load_from_string(exported.getvalue())
                 quantize_dynamic(model, path, ["MatMul", "Gemm"], per_channel=True, reduce_range=narrow)
                 options = onnxruntime.SessionOptions()
-                options.intra_op_num_threads = torch.get_num_threads()
+                options.intra_op_num_threads = 1  # one view is too small to share, so each core takes its own
                 self.session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         finally:
             logging.disable(logging.NOTSET)
@@ -42,8 +43,12 @@ class Int8Trunk:
     def __call__(self, pixels: Tensor) -> Tensor:
         """One view at a time, so that its scales, and so its output, do not depend on the others."""
         name = self.session.get_inputs()[0].name
-        views = pixels.contiguous().split(1)
-        return torch.cat([torch.from_numpy(self.session.run(None, {name: view.numpy()})[0]) for view in views])
+
+        def run(view: Tensor) -> Tensor:
+            return torch.from_numpy(self.session.run(None, {name: view.numpy()})[0])
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            return torch.cat(list(threads.map(run, pixels.contiguous().split(1))))
 
 
 int8_trunk = lru_cache(maxsize=1)(Int8Trunk)

@@ -70,6 +70,14 @@ def test_an_8_bit_trunk_stays_close(vit_file):
     assert 0.99 < torch.cosine_similarity(rounded, features(backbone, pixels)).min() < 1 - 1e-7
 
 
+def test_an_8_bit_view_is_the_same_alone_and_among_others_on_several_cores(vit_file, monkeypatch):
+    trunk = Int8Trunk(load_backbone(str(vit_file)).trunk, 16)
+    pixels = torch.linspace(-2, 3, 24 * 768).view(24, 3, 16, 16)
+    alone = torch.cat([trunk(view[None]) for view in pixels])
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    assert trunk(pixels).equal(alone)
+
+
 @pytest.mark.parametrize("blocks", [1, 2])
 def test_prompts_are_tokens_of_each_block(vit_file, make_vit, blocks):
     backbone, vit, pixels = load_backbone(str(vit_file), blocks=blocks), make_vit(), PIXELS[..., :16, :16]
