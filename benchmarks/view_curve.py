@@ -4,7 +4,6 @@ A fresh run spends nearly all its time in the trunk, so the runs here share that
 """
 
 import argparse
-import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from benchmarks.paired import mean_and_margin
+from benchmarks.paired import mean_and_margin, read_results
 from ncdbench import discover
 from ncdbench.models.store import view_keys
 from ncdbench.models.views import BLOCK, FreshViews
@@ -91,11 +90,7 @@ def run(data: str, methods: list[str], ways: list[str], seeds: int, **options: A
 
 def differences(runs: Path) -> pd.DataFrame:
     """Fresh accuracy, and each way's mean difference from the fresh run of the same seed, with its 95% interval."""
-    results = pd.json_normalize([json.loads(path.read_text()) for path in runs.glob("*/*/result.json")])
-    if results.empty:
-        raise SystemExit(f"{runs} holds no finished run.")
-    results["accuracy"] = 100 * results.filter(["metrics.gcd/all", "metrics.task-aware/acc"]).max(axis=1)
-    accuracy = results.pivot(index=["method", "data", "seed"], columns="variant", values="accuracy")
+    accuracy = read_results(runs).pivot(index=["method", "data", "seed"], columns="variant", values="accuracy")
 
     def summary(ways: pd.DataFrame) -> pd.Series:
         ways = ways.dropna(axis=1, how="all").dropna()  # the ways that were asked for, and the seeds that have them all

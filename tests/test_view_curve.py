@@ -69,7 +69,7 @@ def record(runs, method, seed, accuracies, metric="gcd/all"):
         path = runs / "data" / f"{method}-{way}-{seed}" / "result.json"
         path.parent.mkdir(parents=True)
         result = {"method": method, "data": "d", "seed": seed, "variant": way, "metrics": {metric: accuracy}}
-        path.write_text(json.dumps(result))
+        path.write_text(json.dumps(result | {"setting": "gcd" if metric == "gcd/all" else "ncd"}))
 
 
 @pytest.mark.parametrize("metric", ["gcd/all", "task-aware/acc"])

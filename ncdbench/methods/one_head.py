@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import Clustering, greedy_trials, semi_supervised_kmeans
 from ncdbench.compatibility import added
+from ncdbench.losses.basics import unit
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.models.heads import Prototypes
 from ncdbench.training.data import Task, TrainingSet
@@ -48,9 +49,15 @@ def first_clustering(
     )
 
 
-def first_centres(method: Method[Any], data: TrainingSet) -> Tensor:
+def features_and_clusters(method: Method[Any], data: TrainingSet) -> tuple[Tensor, Clustering]:
+    """The method's features as they are now, and the clustering of their directions that it starts from."""
+    features = data.features(method.encoder)
     greedy = isinstance(method.config, Started) and method.config.greedy_start
-    return first_clustering(*data.unit_features(method.encoder), method.task, greedy=greedy).centres
+    return features, first_clustering(unit(features), data.labels.to(features.device), method.task, greedy=greedy)
+
+
+def first_centres(method: Method[Any], data: TrainingSet) -> Tensor:
+    return features_and_clusters(method, data)[1].centres
 
 
 class OneHead(Method[HeadConfigT]):

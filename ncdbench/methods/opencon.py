@@ -11,7 +11,7 @@ from ncdbench.losses.basics import unit
 from ncdbench.losses.contrastive import info_nce, supcon
 from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
-from ncdbench.methods.one_head import HeadStart, Started, first_clustering, head_start
+from ncdbench.methods.one_head import HeadStart, Started, features_and_clusters, head_start
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Weight
 
@@ -45,10 +45,8 @@ class OpenCon(Method["OpenCon.Config"]):
 
     def start(self, data: TrainingSet) -> None:
         if self.config.head_start == "kmeans":
-            features = data.features(self.encoder)
-            labels = data.labels.to(features.device)
-            clusters = first_clustering(unit(features), labels, self.task, greedy=self.config.greedy_start).assignment
-            self.prototypes = unit(cluster_means(unit(self.projector(features)), clusters, self.task.classes))
+            features, found = features_and_clusters(self, data)
+            self.prototypes = unit(cluster_means(unit(self.projector(features)), found.assignment, self.task.classes))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         config, known, first = self.config, self.task.known, self.task.first_open

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from ncdbench.compatibility import added
-from ncdbench.losses.basics import unit
 from ncdbench.losses.swapped import uno_loss
 from ncdbench.methods.base import Context, KnownModel
-from ncdbench.methods.one_head import HeadStart, OneHead, Started, first_clustering, head_start
+from ncdbench.methods.one_head import HeadStart, OneHead, Started, features_and_clusters, head_start
 from ncdbench.models.heads import ClusterHeads, with_known
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Count, Positive, Size
@@ -64,9 +63,7 @@ class Uno(OneHead["Uno.Config"]):
     def start(self, data: TrainingSet) -> None:
         super().start(data)
         if self.mlp_heads and self.config.mlp_start == "kmeans":
-            features = data.features(self.encoder)
-            labels = data.labels.to(features.device)
-            found = first_clustering(unit(features), labels, self.task, greedy=self.config.greedy_start)
+            features, found = features_and_clusters(self, data)
             self.start_mlp_heads(features, found.assignment)
 
     def start_mlp_heads(self, features: Tensor, clusters: Tensor) -> None:
