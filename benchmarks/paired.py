@@ -21,7 +21,7 @@ def read_results(runs: Path) -> pd.DataFrame:
     if not results:
         raise SystemExit(f"{runs} holds no finished run.")
     accuracy = [100 * result["metrics"][HEADLINE[result["setting"]]] for result in results]
-    return pd.json_normalize(results).filter(KEYS).astype(str).assign(accuracy=accuracy)
+    return pd.json_normalize(results)[KEYS].astype(str).assign(accuracy=accuracy)
 
 
 def mean_and_margin(gaps: pd.Series) -> str:

@@ -69,7 +69,8 @@ def record(runs, method, seed, accuracies, metric="gcd/all"):
         path = runs / "data" / f"{method}-{way}-{seed}" / "result.json"
         path.parent.mkdir(parents=True)
         result = {"method": method, "data": "d", "seed": seed, "variant": way, "metrics": {metric: accuracy}}
-        path.write_text(json.dumps(result | {"setting": "gcd" if metric == "gcd/all" else "ncd"}))
+        result |= {"setting": "gcd" if metric == "gcd/all" else "ncd", "k": {"source": "true"}}
+        path.write_text(json.dumps(result | {"recipe": {"precision": "fp32", "views": way}}))
 
 
 @pytest.mark.parametrize("metric", ["gcd/all", "task-aware/acc"])
