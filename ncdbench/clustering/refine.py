@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd, semi_supervised_kmeans
-from ncdbench.clustering.neighbours import smoothed
+from ncdbench.clustering.neighbours import quick_neighbours, smoothed
 from ncdbench.clustering.spreading import spread, votes
 from ncdbench.clustering.ward import ward_centres
 from ncdbench.clustering.whitening import neighbour_differences, whitening, within_class_differences
@@ -25,6 +25,7 @@ class Steps:
     tree_points: int = 30_000
     rounds: int = 2
     size_power: float = 1.0
+    sides_apart: bool = False  # in NCD, labelled and unlabelled rows are never each other's neighbours
 
     @classmethod
     def of(cls, config: object) -> Self:
@@ -32,7 +33,8 @@ class Steps:
         return cls(**{each.name: getattr(config, each.name) for each in fields(cls) if hasattr(config, each.name)})
 
 
-BEST = Steps(size_power=0.5)  # chosen on held-out known classes; the fields' own defaults are as first released
+# Chosen on held-out known classes; the fields' own defaults are as first released.
+BEST = Steps(size_power=0.5, sides_apart=True)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Model:
     centres: Tensor
     steps: Steps
     members: Tensor | None = None  # each point's class, where none is novel and so the labels were spread
+    unlabelled: Tensor | None = None  # whether each point is, where the two sides are kept apart
 
     def whitened(self, features: Tensor) -> Tensor:
         return unit((features - self.mean) @ self.transform)
@@ -57,7 +60,8 @@ class Model:
     def predict(self, features: Tensor, first_open: int = 0) -> tuple[Tensor, Tensor]:
         """Each row's cluster and confidence."""
         parts = (self.whitened(part) for part in features.split(MANY))
-        clusters, confidence = zip(*(self.best(own, self._smoothed(own), first_open) for own in parts), strict=True)
+        placed = (self.best(own, self._smoothed(own, first_open), first_open) for own in parts)
+        clusters, confidence = zip(*placed, strict=True)
         return torch.cat(clusters), torch.cat(confidence)
 
     def best(self, own: Tensor, smooth: Tensor, first_open: int) -> tuple[Tensor, Tensor]:
@@ -66,8 +70,12 @@ class Model:
         best = [self._scores(*block)[:, first_open:].softmax(1).max(1) for block in blocks]
         return torch.cat([part.indices for part in best]) + first_open, torch.cat([part.values for part in best])
 
-    def _smoothed(self, own: Tensor) -> Tensor:
-        return smoothed(own, self.points, self.steps.neighbours, self.steps.neighbour_temperature, exact=False)
+    def _smoothed(self, own: Tensor, first_open: int = 0) -> Tensor:
+        if self.unlabelled is None:
+            return smoothed(own, self.points, self.steps.neighbours, self.steps.neighbour_temperature, exact=False)
+        # A row that may be of a known class takes the side of its nearest point.
+        sides = self.unlabelled[quick_neighbours(own, self.points, 1)[1][:, 0]] | (first_open > 0)
+        return _smoothed_by_side(own, sides, self.points, self.unlabelled, self.steps, exact=False)
 
     def _scores(self, own: Tensor, smooth: Tensor) -> Tensor:
         """A row's own feature has half the say, so that one which only its neighbours place is doubted."""
@@ -84,6 +92,17 @@ class Refined:
     confidence: Tensor  # 1 for a labelled row
 
 
+def _smoothed_by_side(
+    rows: Tensor, row_sides: Tensor, points: Tensor, point_sides: Tensor, steps: Steps, *, exact: bool = True
+) -> Tensor:
+    """Training packs each known class tightly, so as neighbours they would draw several novel classes to one spot."""
+    smooth = torch.empty_like(rows)
+    for side in row_sides.unique():
+        own, others = row_sides == side, points[point_sides == side]
+        smooth[own] = smoothed(rows[own], others, steps.neighbours, steps.neighbour_temperature, exact=exact)
+    return smooth
+
+
 def refine(
     features: Tensor, labels: Tensor, classes: int, steps: Steps = BEST, *, first_open: int = 0, seed: int = 0
 ) -> Refined:
@@ -92,12 +111,14 @@ def refine(
     Unlabelled rows join clusters from `first_open` on: 0 in GCD, the number of known classes in NCD.
     """
     mean, clusters, free = features.mean(0), labels, labels < 0
+    apart = steps.sides_apart and first_open > 0
+    sides = free & apart
     for turn in range(steps.rounds):
         is_sorted = bool(clusters.max() >= 0)
         differences = within_class_differences(features, clusters) if is_sorted else neighbour_differences(features)
         transform = whitening(differences, steps.shrinkage)
         points = unit((features - mean) @ transform)
-        smooth = smoothed(points, points, steps.neighbours, steps.neighbour_temperature)
+        smooth = _smoothed_by_side(points, sides, points, sides, steps)
         if turn or not free.any():
             centres = cluster_means(smooth, clusters, classes)
         elif steps.centres_from == "ward":
@@ -107,7 +128,7 @@ def refine(
         clustering = lloyd(smooth, labels, centres, first_open)
         centres, clusters = clustering.centres, clustering.assignment
     members = spread(points, labels, clusters) if classes == int(labels.max()) + 1 else None
-    model = Model(mean, transform, points, centres, steps, members)
+    model = Model(mean, transform, points, centres, steps, members, free if apart else None)
     clusters, confidence = labels.clone(), torch.ones_like(points[:, 0])
     clusters[free], confidence[free] = model.best(points[free], smooth[free], first_open)
     return Refined(model, clusters, confidence)

@@ -33,6 +33,7 @@ class Refine(Method["Refine.Config"]):
         tree_points: Size = 30_000
         rounds: Size = 2
         size_power: Share = added(1.0)
+        sides_apart: bool = added(False)
         trained: bool = added(False)  # the last block trains on the pile, from a first clustering
         screened: bool = added(False)
 
@@ -50,7 +51,8 @@ class Refine(Method["Refine.Config"]):
         trained = context.quick and not (context.single_view or context.trained_whole)
         schedule = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.01, "floor": 0.001, "warmup_epochs": 0}
         schedule |= {"epochs": 12, "batch_size": 128}
-        return schedule | {"size_power": BEST.size_power, "trained": trained, "screened": True}
+        steps = {"size_power": BEST.size_power, "sides_apart": context.setting == "ncd"}
+        return schedule | steps | {"trained": trained, "screened": True}
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:
@@ -66,9 +68,13 @@ class Refine(Method["Refine.Config"]):
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel | None) -> None:
         super().__init__(config, task, encoder, pretrained)
-        self._saved = ["mean", "transform", "points", "centres", *(() if task.novel else ("members",))]
-        for name in self._saved:
-            self.register_buffer(name, torch.empty(0, dtype=torch.long if name == "members" else None))
+        self._saved = dict.fromkeys(("mean", "transform", "points", "centres"), torch.float)
+        if not task.novel:
+            self._saved["members"] = torch.long
+        if config.sides_apart and task.first_open:
+            self._saved["unlabelled"] = torch.bool
+        for name, dtype in self._saved.items():
+            self.register_buffer(name, torch.empty(0, dtype=dtype))
         if config.trained:
             self.head, self.projector = Prototypes(task.width, task.classes), projector(task.width, LOSS.hidden)
             self.register_buffer("shares", torch.ones(task.classes))

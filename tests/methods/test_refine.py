@@ -52,3 +52,35 @@ def test_a_training_image_gets_the_same_answer_when_it_comes_again():
 
 def test_a_tree_on_part_of_the_pile_finds_the_large_classes():
     assert fitted(*pile(0.4), tree_points=100)[1].mean() > 0.9
+
+
+def beside_memorised_classes(seed=0, **config):
+    """NCD after a long pretraining: each known class is nearly a point, and loose novel ones lie between three."""
+    generator = torch.Generator().manual_seed(seed)
+    known = torch.randn(6, 48, generator=generator)
+    novel = 0.7 * known[:3].sum(0) + 0.6 * torch.randn(4, 48, generator=generator)
+    truth = torch.arange(10).repeat_interleave(40)
+    noise = torch.where(truth < 6, 0.05, 1.6)[:, None] * torch.randn(400, 48, generator=generator)
+    features = unit(torch.cat([known, novel])[truth] + noise)
+    method = Refine(Refine.Config(**config), Task("ncd", 6, 10, 48), torch.nn.Identity(), None)
+    method.fit(features, torch.where(truth < 6, truth, -1))
+    return method, features, matched_correctly(truth[240:].numpy(), method.pile_predictions()[0].numpy()).mean()
+
+
+def test_in_ncd_labelled_images_do_not_draw_novel_classes_together():
+    for seed in range(3):
+        assert beside_memorised_classes(seed, sides_apart=True)[2] > beside_memorised_classes(seed)[2] + 0.03
+
+
+def test_in_ncd_the_pile_gets_the_same_clusters_again():
+    method, features, _ = beside_memorised_classes(sides_apart=True)
+    first = method.pile_predictions()[0]
+    assert torch.equal(method.place(features[240:], 6)[0], first)
+    assert torch.equal(method.scores(features[240:])[:, 6:].argmax(1) + 6, first)
+
+
+def test_in_ncd_a_new_image_of_a_known_class_is_still_recognised():
+    method, features, _ = beside_memorised_classes(sides_apart=True)
+    new = unit(features[:240:40] + 0.05 * torch.randn(6, 48, generator=torch.Generator().manual_seed(1)))
+    assert method.place(new)[0].tolist() == [0, 1, 2, 3, 4, 5]
+    assert (method.place(new, 6)[0] >= 6).all()
