@@ -73,8 +73,10 @@ class Model:
     def _smoothed(self, own: Tensor, first_open: int = 0) -> Tensor:
         if self.unlabelled is None:
             return smoothed(own, self.points, self.steps.neighbours, self.steps.neighbour_temperature, exact=False)
-        # A row that may be of a known class takes the side of its nearest point.
-        sides = self.unlabelled[quick_neighbours(own, self.points, 1)[1][:, 0]] | (first_open > 0)
+        if first_open:
+            sides = self.unlabelled.new_ones(len(own))
+        else:  # a row that may be of a known class takes the side of its nearest point
+            sides = self.unlabelled[quick_neighbours(own, self.points, 1)[1][:, 0]]
         return _smoothed_by_side(own, sides, self.points, self.unlabelled, self.steps, exact=False)
 
     def _scores(self, own: Tensor, smooth: Tensor) -> Tensor:
@@ -112,13 +114,15 @@ def refine(
     """
     mean, clusters, free = features.mean(0), labels, labels < 0
     apart = steps.sides_apart and first_open > 0
-    sides = free & apart
     for turn in range(steps.rounds):
         is_sorted = bool(clusters.max() >= 0)
         differences = within_class_differences(features, clusters) if is_sorted else neighbour_differences(features)
         transform = whitening(differences, steps.shrinkage)
         points = unit((features - mean) @ transform)
-        smooth = _smoothed_by_side(points, sides, points, sides, steps)
+        if apart:
+            smooth = _smoothed_by_side(points, free, points, free, steps)
+        else:
+            smooth = smoothed(points, points, steps.neighbours, steps.neighbour_temperature)
         if turn or not free.any():
             centres = cluster_means(smooth, clusters, classes)
         elif steps.centres_from == "ward":
