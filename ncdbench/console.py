@@ -28,17 +28,18 @@ def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     shown = stderr.is_terminal
     with Progress(*columns, TimeRemainingColumn(), console=stderr, transient=True, disable=not shown) as bar:
         task = bar.add_task(title, total=total)
-        start = time.monotonic()
-        done, next_line = 0, 5.0
+        done, next_line = 0, time.monotonic() + 5
+        first: tuple[float, int] | None = None  # the pace counts from here, since a first step includes setting up
 
         def advance(amount: int) -> None:
-            nonlocal done, next_line
+            nonlocal done, next_line, first
             done += amount
             bar.advance(task, amount)
-            elapsed = time.monotonic() - start
-            if not shown and elapsed > next_line and 0 < done < total:
-                left = timedelta(seconds=round(elapsed * (total - done) / done))
+            now = time.monotonic()
+            since, done_then = first = first or (now, done)
+            if not shown and now > next_line and done_then < done < total:
+                left = timedelta(seconds=round((now - since) * (total - done) / (done - done_then)))
                 note(f"{title}: {done}/{total}, {left} left")
-                next_line = elapsed + 60
+                next_line = now + 60
 
         yield advance
