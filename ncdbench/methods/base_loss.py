@@ -11,8 +11,19 @@ from ncdbench.losses.basics import supervised_ce
 from ncdbench.losses.pairwise import nearest_others, partner_agreement
 from ncdbench.losses.self_labelling import mean_entropy, self_distillation
 from ncdbench.losses.swapped import uno_loss
+from ncdbench.methods.base import Context
 from ncdbench.training.data import Batch, Task
 from ncdbench.training.schedule import Positive, Share, Weight
+
+Images = Literal["unlabelled", "all"]
+
+
+def akt_images(context: Context) -> Images:
+    """What the AKT paper's unsupervised terms cover by default; its equation 14 has the pile alone.
+
+    The pile lacks the known classes' labelled images, so spreading it evenly fills known outputs with novel ones.
+    """
+    return "all" if context.setting == "gcd" else "unlabelled"
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,7 @@ class BaseLoss:
     teacher_warmup: Share = 0.3  # the share of the run over which the teacher's temperature falls
     teacher_curve: Literal["cosine", "linear"] = "cosine"
     unsupervised: Literal["self-distill", "pairwise", "ot"] = "self-distill"
-    unsupervised_on: Literal["unlabelled", "all"] = "unlabelled"
+    unsupervised_on: Images = "unlabelled"
 
     def teacher_temperature(self, progress: float) -> float:
         done = min(1.0, progress / self.teacher_warmup) if self.teacher_warmup else 1.0

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from torch import Tensor, nn
 
+from ncdbench.compatibility import added
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.methods.base import Context, KnownModel, Teacher
-from ncdbench.methods.base_loss import BaseLoss
+from ncdbench.methods.base_loss import BaseLoss, Images, akt_images
 from ncdbench.methods.one_head import SimGcdHead
 from ncdbench.methods.uno import Uno
 from ncdbench.models.views import LARGE_VIEWS
@@ -25,6 +26,7 @@ class Crkd(Uno):
         distill_weight: Weight = 0.1
         temperature: Positive = 4.0
         gcd_loss: Literal["base", "ot"] = "base"
+        unsupervised_on: Images = added("unlabelled")
 
     config: Config
     quick_rate = 0.01
@@ -36,6 +38,7 @@ class Crkd(Uno):
         return super().defaults(context) | {
             "overcluster": 0,
             "weight_norm": context.setting == "gcd" and not context.quick,
+            "unsupervised_on": akt_images(context),
         }
 
     def __init__(self, config: Config, task: Task, encoder: nn.Module, pretrained: KnownModel) -> None:
@@ -47,8 +50,8 @@ class Crkd(Uno):
             return super().loss(batch)
         features = batch.encode(self.encoder, large_only=True)
         logits = self.head(features)
-        base = BaseLoss(tau=self.config.tau).terms(logits, features, batch, self.task)
-        return base | self.added_terms(logits[:, None], batch)
+        base = BaseLoss(tau=self.config.tau, unsupervised_on=self.config.unsupervised_on)
+        return base.terms(logits, features, batch, self.task) | self.added_terms(logits[:, None], batch)
 
     def added_terms(self, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
         config = self.config

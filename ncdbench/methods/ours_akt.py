@@ -13,7 +13,7 @@ from ncdbench.losses.basics import unit
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.transfer import feature_mse, mixed_negatives, mutual_information
 from ncdbench.methods.base import Context, KnownModel, Teacher
-from ncdbench.methods.base_loss import BaseLoss
+from ncdbench.methods.base_loss import BaseLoss, akt_images
 from ncdbench.methods.one_head import HeadStart, OneHead, SimGcdHead
 from ncdbench.models.heads import Memory
 from ncdbench.records.variants import VARIANTS
@@ -41,8 +41,11 @@ class OursAkt(OneHead["OursAkt.Config"]):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        student_start = "pretrained" if context.trained_whole else "backbone"
-        return super().defaults(context) | {"student_start": student_start, "weight_norm": not context.quick}
+        return super().defaults(context) | {
+            "student_start": "pretrained" if context.trained_whole else "backbone",
+            "weight_norm": not context.quick,
+            "unsupervised_on": akt_images(context),
+        }
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:

@@ -1,5 +1,7 @@
 """Each ablation field changes what it should, and nothing else."""
 
+import math
+
 import pytest
 import torch
 from torch import nn
@@ -68,6 +70,21 @@ def test_ours_class_switches_and_weights(terms):
 def test_a_field_changes_only_its_own_terms(terms, name, values, changed):
     usual, varied = terms(name), terms(name, **values)
     assert {term for term in usual | varied if usual.get(term) != varied.get(term)} == changed
+
+
+@pytest.mark.parametrize("name", ["ours-akt", "crkd"])
+def test_the_right_answer_on_even_classes_costs_no_entropy(build, batch, device, name):
+    def entropy(**values):
+        method = build(name, "gcd", tau=0.01, **values)
+        method.encoder = nn.Identity()
+        with torch.no_grad():
+            method.head.set(torch.eye(7, 12, device=device))
+        return method.loss(batch(range(56)))["entropy"].item()
+
+    assert entropy() == pytest.approx(0, abs=0.002)
+    pile = [4 / 44] * 3 + [8 / 44] * 4  # half of each known class is labelled
+    uneven = 0.65 * sum(share * math.log(7 * share) for share in pile)
+    assert entropy(unsupervised_on="unlabelled") == pytest.approx(uneven, abs=0.005)
 
 
 def test_crkd_in_gcd_adds_one_term_to_either_loss(terms):
