@@ -24,7 +24,7 @@ def stored(tmp_path):
 def test_its_run_is_found_and_not_repeated(stored, from_split_file):
     data = stored / RUN / "split.json" if from_split_file else "digits"
     options = {"views": 2, "epochs": 2, "pretrain_epochs": 1, "set": {"memory": 8, "precision": "fp32"}}
-    options["set"]["greedy_start"] = False  # the default has been corrected since
+    options["set"] |= {"greedy_start": False, "unsupervised_on": "unlabelled"}  # defaults corrected since
     result = ncdbench.discover(data, "ours-akt", backbone=stored / "vit.safetensors", out=stored, **options)
     assert result == json.loads((stored / RUN / "result.json").read_text()) | {"run": str(stored / RUN)}
     assert len(list(stored.glob("digits/*"))) == 1
