@@ -182,9 +182,16 @@ class ViewStore:
             records[field] = values.cpu().numpy()
         return records.view(np.uint8).reshape(len(records), -1)
 
-    def read(self, places: np.ndarray) -> Tensor:
-        """The records as rows of bytes: a plain copy, which is far quicker than one field by field."""
-        return torch.from_numpy(np.take(self._records, places, axis=0, mode="clip"))
+    def read(self, places: np.ndarray, *, pinned: bool = False) -> Tensor:
+        """The records as rows of bytes: a plain copy, which is far quicker than one field by field.
+
+        A GPU fetches `pinned` memory by itself, while the host goes on.
+        """
+        if not pinned:
+            return torch.from_numpy(np.take(self._records, places, axis=0, mode="clip"))
+        records = torch.empty(*places.shape, self.record.itemsize, dtype=torch.uint8, pin_memory=True)
+        np.take(self._records, places, axis=0, out=records.numpy(), mode="clip")
+        return records
 
     def decode(self, records: Tensor, out: Tensor) -> Tensor:
         """Turns what `read` gave into trunk outputs, in `out` and on its device."""

@@ -183,7 +183,10 @@ class StoredViews(Views):
         return two_different(draws, self.count)
 
     def load(self, rows: Tensor, draws: Tensor) -> Tensor:
-        return self.store.read(self._places[rows, 1 + self.drawn(draws)].flatten().numpy())
+        return self._read(self._places[rows, 1 + self.drawn(draws)].flatten())
+
+    def _read(self, places: Tensor) -> Tensor:
+        return self.store.read(places.numpy(), pinned=self.copies_ahead)
 
     def inputs(self, loaded: Tensor) -> list[Tensor]:
         # One buffer serves every step: a new one this large costs more in page faults than the tail does.
@@ -198,7 +201,7 @@ class StoredViews(Views):
         return Undecoded(self.store.layout.packed(loaded), partial(self.inputs, loaded))
 
     def each(self, rows: Tensor, view: int = augment_crops.CENTRE) -> Iterator[Tensor]:
-        return (self.inputs(self.store.read(self._places[block, view].numpy()))[0] for block in rows.split(BLOCK))
+        return (self.inputs(self._read(self._places[block, view]))[0] for block in rows.split(BLOCK))
 
 
 class PixelViews(Views):
