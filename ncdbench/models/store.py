@@ -5,8 +5,10 @@ A key is written after its record is on disk, so a kill loses one chunk at most.
 key; a zero there, or none, marks a record of a release that wrote no checksums.
 """
 
+import mmap
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -114,8 +116,9 @@ class ViewStore:
         """`_places`, with all of them within reach of `read`."""
         places = self._places(fingerprints, views)
         if (count := int(places.max(initial=-1)) + 1) > len(self._records):
-            shape = count, self.record.itemsize
-            self._records = np.asarray(np.memmap(self.folder / "records", np.uint8, "r", shape=shape))
+            with (self.folder / "records").open("rb") as file:
+                mapping = mmap.mmap(file.fileno(), count * self.record.itemsize, access=mmap.ACCESS_READ)
+            self._records = np.ndarray((count, self.record.itemsize), np.uint8, mapping)
         return places
 
     def _damaged(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
@@ -187,11 +190,20 @@ class ViewStore:
 
         A GPU fetches `pinned` memory by itself, while the host goes on.
         """
+        self._request(places)
         if not pinned:
             return torch.from_numpy(np.take(self._records, places, axis=0, mode="clip"))
         records = torch.empty(*places.shape, self.record.itemsize, dtype=torch.uint8, pin_memory=True)
         np.take(self._records, places, axis=0, out=records.numpy(), mode="clip")
         return records
+
+    def _request(self, places: np.ndarray) -> None:
+        """Asks the disk for these records at once. Page faults would fetch them one by one, with their neighbours."""
+        mapping, size = self._records.base, self.record.itemsize
+        if isinstance(mapping, mmap.mmap) and sys.platform != "win32":
+            for start in (places.ravel().clip(0, len(self._records) - 1) * size).tolist():
+                before = start % mmap.PAGESIZE
+                mapping.madvise(mmap.MADV_WILLNEED, start - before, before + size)
 
     def decode(self, records: Tensor, out: Tensor) -> Tensor:
         """Turns what `read` gave into trunk outputs, in `out` and on its device."""

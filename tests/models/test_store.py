@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -94,6 +95,14 @@ def test_a_store_opens_again_from_its_folder_shape_and_bits(backbone, bits):
     again = StoredViews(fresh, ViewStore(views.store.folder, views.store.shape, bits), 2)
     assert not fresh.opened
     assert torch.equal(everything(again, 2), everything(views, 2))
+
+
+def test_a_store_and_its_pickled_copy_read_the_files_bytes_wherever_a_record_lies(backbone):
+    store = stored(fresh_views(backbone), 3).store
+    records = np.fromfile(store.folder / "records", np.uint8).reshape(40, -1)  # most begin inside a page
+    places = np.random.default_rng(0).permutation(40)
+    for reader in store, pickle.loads(pickle.dumps(store)):
+        assert np.array_equal(reader.read(places), records[places])
 
 
 def test_a_batch_holds_two_different_augmented_views_of_each_image(backbone):
