@@ -18,8 +18,10 @@ def brent(problem: Problem) -> Estimate:
 
         def loss(count: float) -> float:
             if (k := int(count)) not in curve:
-                clusters = KMeans(k, n_init=1, random_state=problem.seed).fit_predict(features)
-                curve[k] = cluster_accuracy(labels[labels >= 0], clusters[labels >= 0])
+                if k not in problem.scores:
+                    clusters = KMeans(k, n_init=1, random_state=problem.seed).fit_predict(features)
+                    problem.scores[k] = cluster_accuracy(labels[labels >= 0], clusters[labels >= 0])
+                curve[k] = problem.scores[k]
                 advance(1)
             return -curve[k]
 

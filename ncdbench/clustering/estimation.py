@@ -1,7 +1,7 @@
 """What an estimator of the class count takes and gives."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, MutableMapping
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from torch import Tensor
@@ -17,6 +17,8 @@ class Problem:
     max_k: int
     seed: int
     sampled: bool = False  # the rows are a sample, in which the share of labels is not the pile's
+    # For a slow search to fill, by count. After a kill it finds them here again.
+    scores: MutableMapping[int, float] = field(default_factory=dict, compare=False)
 
     @property
     def known(self) -> int:

@@ -1,6 +1,8 @@
 """Estimating the number of classes from a run's features."""
 
+import json
 import time
+from collections import UserDict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -54,6 +56,22 @@ class Search:
     def identity(self) -> dict[str, Any]:
         code = code_digest(ESTIMATORS.load(self.estimator))
         return asdict(self) | ({"code": code} if code else {})
+
+
+class SavedScores(UserDict[int, float]):
+    """Writes each score to `path` as it comes, with the seconds spent, and starts with those that are there."""
+
+    def __init__(self, path: Path) -> None:
+        scores, spent = json.loads(path.read_bytes()) if path.exists() else ([], 0.0)
+        self.path, self.data, self._began = path, dict(scores), time.monotonic() - spent
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def __setitem__(self, count: int, score: float) -> None:
+        self.data[int(count)] = float(score)
+        files.write_json(self.path, [list(self.items()), self.seconds])
 
 
 @called_with(EstimateOptions)
@@ -125,10 +143,10 @@ def estimating_stage(source: Source, identity: Identity, search: Search) -> Esti
         is_sample = rows is not None and bool(source.most_trained)
 
         def write() -> Record:
-            began = time.monotonic()
-            problem = Problem(centre, averaged, labels, identity.setting, search.min_k, most, identity.seed, is_sample)
+            scores, bounds = SavedScores(folder / "checkpoint.json"), (search.min_k, most)
+            problem = Problem(centre, averaged, labels, identity.setting, *bounds, identity.seed, is_sample, scores)
             estimate: Estimate = ESTIMATORS.load(search.estimator)(problem)
-            seconds = time.monotonic() - began
+            seconds = scores.seconds
             _save_curve(folder, estimate)
             return {
                 "classes": estimate.classes,

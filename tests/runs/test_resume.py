@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.cluster import KMeans
 
 import ncdbench
 from ncdbench.plugins import METHODS
@@ -77,3 +78,26 @@ def test_a_kill_while_a_checkpoint_is_written(colours, small, outcome, tmp_path,
     assert "resuming after epoch 1" in capsys.readouterr().err
     assert outcome(resumed) == outcome(ncdbench.discover(**options | {"out": tmp_path / "unbroken"}))
     assert not [*tmp_path.rglob("*.partial"), *tmp_path.rglob("checkpoint.*")]
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_an_interrupted_search_for_the_count_resumes(colours, small, monkeypatch, tmp_path, force):
+    tried, stop_after = [], [2]
+
+    def counted(k, **options):
+        if len(tried) in stop_after:
+            raise KeyboardInterrupt
+        tried.append(k)
+        return KMeans(k, **options)
+
+    monkeypatch.setattr("ncdbench.clustering.brent.KMeans", counted)
+    with pytest.raises(KeyboardInterrupt):
+        ncdbench.estimate_k(colours, estimator="brent", **small)
+    stop_after.clear()
+    resumed = Path(ncdbench.estimate_k(colours, estimator="brent", force=force, **small)["run"])
+    in_two_goes = tried.copy()
+    tried.clear()
+    unbroken = Path(ncdbench.estimate_k(colours, estimator="brent", **small | {"out": tmp_path / "other"})["run"])
+    assert in_two_goes == (tried[:2] if force else []) + tried
+    assert (resumed / "curve.csv").read_text() == (unbroken / "curve.csv").read_text()
+    assert not list(resumed.glob("checkpoint*"))
