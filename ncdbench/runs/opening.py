@@ -12,7 +12,7 @@ from ncdbench import files
 from ncdbench.console import warn
 from ncdbench.data.features import FeatureRows
 from ncdbench.data.memory import table_of
-from ncdbench.data.table import table_of_labels
+from ncdbench.data.table import Table, table_of_labels
 from ncdbench.errors import UserError
 from ncdbench.evaluation.scoring import all_labels
 from ncdbench.inputs.arrays import ArraySource
@@ -27,8 +27,11 @@ from ncdbench.runs.config import BackboneSettings, build
 from ncdbench.runs.labelling import with_labels_file
 from ncdbench.runs.options import Data, RunOptions
 from ncdbench.runs.recipe import Recipe, backbone_of, feature_recipe, image_recipe, shows_whole
+from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.drawn import DrawnSplit
-from ncdbench.splitting.load import load_split, split_of_table
+from ncdbench.splitting.load import draw_variant, split_of_table
+from ncdbench.splitting.options import Options
+from ncdbench.splitting.sources import resolve, resolve_table
 from ncdbench.training import hardware, processes
 
 
@@ -53,10 +56,11 @@ def open_source(
 
 def _for_validation(data: Data, options: RunOptions, default_setting: str) -> DrawnSplit:
     """A pile's validation also holds out the classes of its labels file."""
-    plain = replace(options, validate=False, labelled_fraction=None, imbalance=None)
-    whole = split_of(data, plain, default_setting)
+    asked = _split_options(options)
+    usual = _resolved(data, options, default_setting)
+    whole = draw_variant(*usual, replace(asked, validate=False, labelled_fraction=None, imbalance=None))
     if whole.truth or (laid := with_labels_file(whole, options)).definition is whole.definition:
-        return split_of(data, options, default_setting)
+        return draw_variant(*usual, asked)
     table, name = table_of_labels(laid.images, all_labels(laid)), laid.definition["name"]
     varied: dict[str, Any] = {"labelled_fraction": options.labelled_fraction, "imbalance": options.imbalance}
     return split_of_table(table, name, setting=options.setting, validate=True, **varied)
@@ -68,13 +72,21 @@ def _is_a_runs_split(path: Path) -> bool:
 
 
 def split_of(data: Data, options: RunOptions, default_setting: str) -> DrawnSplit:
+    asked = _split_options(options)  # checked before a data set is fetched
+    return draw_variant(*_resolved(data, options, default_setting), asked)
+
+
+def _split_options(options: RunOptions) -> Options:
     names = "setting", "known", "labelled_fraction", "imbalance", "validate", "no_labels"
-    varied: dict[str, Any] = {name: getattr(options, name) for name in names} | {"default_setting": default_setting}
+    return Options(**{name: getattr(options, name) for name in names})
+
+
+def _resolved(data: Data, options: RunOptions, default_setting: str) -> tuple[Definition, Table]:
     root = files.data_root(options.root) if options.root else None  # a given one may be the images' folder
     if isinstance(data, str | Path):
-        return load_split(str(data), root=root, download=options.download, **varied)
+        return resolve(str(data), options.setting, default_setting, root, options.download, no_labels=options.no_labels)
     name = "table" if isinstance(data, pd.DataFrame) else "features"
-    return split_of_table(table_of(data, root), name, **varied)
+    return resolve_table(table_of(data, root), name, options.setting, default_setting, no_labels=options.no_labels)
 
 
 def source_of(

@@ -9,7 +9,7 @@ from ncdbench.splitting.draw import draw
 from ncdbench.splitting.drawn import DrawnSplit
 from ncdbench.splitting.options import Options, vary
 from ncdbench.splitting.relabel import beneath, with_recorded_labels
-from ncdbench.splitting.sources import default_split, resolve
+from ncdbench.splitting.sources import resolve, resolve_table
 
 
 def load_split(
@@ -50,8 +50,7 @@ def split_of_table(
 ) -> DrawnSplit:
     """As `load_split`, for a table in memory. `name` names the split and its runs' folder. Opens no picture."""
     options = Options(setting, known, labelled_fraction, imbalance, validate, no_labels=no_labels)
-    table = table.without_labels() if no_labels else table
-    return draw_variant(default_split(table, name, name.replace("/", "-"), setting, default_setting), table, options)
+    return draw_variant(*resolve_table(table, name, setting, default_setting, no_labels=no_labels), options)
 
 
 def draw_variant(definition: Definition, table: Table, options: Options) -> DrawnSplit:

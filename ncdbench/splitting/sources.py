@@ -47,6 +47,14 @@ def resolve(
     return definition, table
 
 
+def resolve_table(
+    table: Table, name: str, setting: str | None, default_setting: str, *, no_labels: bool = False
+) -> tuple[Definition, Table]:
+    """As `resolve`, for a table in memory."""
+    table = table.without_labels() if no_labels else table
+    return default_split(table, name, name.replace("/", "-"), setting, default_setting), table
+
+
 def find_path(data: str, root: Path | None) -> Path:
     if not data.strip():
         raise UserError("DATA is empty. Give a benchmark's name, a split file, a folder or a CSV manifest.")

@@ -147,6 +147,11 @@ def test_validation_leaves_the_novel_classes_out(colours, small, predictions):
     assert not [name for name in result["metrics"] if name.startswith("task-agnostic")]
 
 
+def test_validation_reads_the_data_once(colours, small, capsys):
+    ncdbench.discover(colours, "kmeans", validate=True, **small)
+    assert " ".join(capsys.readouterr().err.split()).count("so it is a benchmark") == 1
+
+
 @pytest.mark.parametrize("method", VARIANTS)
 def test_every_published_row_is_a_run_of_its_own(colours, small, method):
     small |= {"set": {}, "setting": "gcd"}

@@ -29,14 +29,14 @@ def options(small, setting):
 @pytest.fixture
 def shuffle_the_truth(monkeypatch):
     """From then on, the pile comes in another order and with its hidden labels dealt anew."""
-    load, random = opening.load_split, np.random.default_rng(0)
+    load, random = opening.draw_variant, np.random.default_rng(0)
 
     def shuffled(*arguments, **options):
         split = load(*arguments, **options)
         truth = Truth(random.permutation(split.truth.unlabelled), split.truth.test)
         return replace(split, unlabelled=random.permutation(split.unlabelled), truth=truth)
 
-    return lambda: monkeypatch.setattr(opening, "load_split", shuffled)
+    return lambda: monkeypatch.setattr(opening, "draw_variant", shuffled)
 
 
 @pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
