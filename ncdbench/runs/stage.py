@@ -37,7 +37,7 @@ def once(path: Path, work: Callable[[], Callable[[], Mapping[str, Any]]], *, for
 
 
 def _remove_leftovers(folder: Path) -> None:
-    for leftover in [*folder.glob("*checkpoint.*"), *folder.glob(".*.partial")]:
+    for leftover in {*folder.glob("*checkpoint.*"), *folder.glob(".*.partial")}:
         leftover.unlink()
 
 
