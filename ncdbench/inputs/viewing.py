@@ -21,6 +21,7 @@ class Viewer:
     device: torch.device
     store_bits: int | None  # None stores nothing
     precision: str
+    view_noise: float = 0
 
     @cached_property
     def width(self) -> int:
@@ -41,7 +42,7 @@ class Viewer:
         fresh = FreshViews(pictures, self.backbone, self.device, bf16)
         fresh.int8 = self.precision == "int8"
         if self.store and stored:
-            return StoredViews(fresh, self.store, int(count))
+            return StoredViews(fresh, self.store, int(count), self.view_noise)
         if count != "fresh":
             fresh.fixed = range(int(count) + 1)
         return fresh
