@@ -13,8 +13,7 @@ from scipy import stats
 
 from benchmarks.recorded import HEADLINE
 
-NOISE = "recipe.view_noise"  # a result has it only where it is not 0
-KEYS = ["data", "setting", "method", "variant", "seed", "k.source", "recipe.precision", "recipe.views", NOISE]
+KEYS = ["data", "setting", "method", "variant", "seed", "k.source", "recipe.precision", "recipe.views"]
 
 
 def read_results(runs: Path) -> pd.DataFrame:
@@ -22,7 +21,7 @@ def read_results(runs: Path) -> pd.DataFrame:
     if not results:
         raise SystemExit(f"{runs} holds no finished run.")
     accuracy = [100 * result["metrics"][HEADLINE[result["setting"]]] for result in results]
-    return pd.json_normalize(results).reindex(columns=KEYS).fillna({NOISE: 0}).astype(str).assign(accuracy=accuracy)
+    return pd.json_normalize(results)[KEYS].astype(str).assign(accuracy=accuracy)
 
 
 def mean_and_margin(gaps: pd.Series) -> str:

@@ -21,7 +21,6 @@ class Viewer:
     device: torch.device
     store_bits: int | None  # None stores nothing
     precision: str
-    view_noise: float = 0
 
     @cached_property
     def width(self) -> int:
@@ -42,7 +41,7 @@ class Viewer:
         fresh = FreshViews(pictures, self.backbone, self.device, bf16)
         fresh.int8 = self.precision == "int8"
         if self.store and stored:
-            return StoredViews(fresh, self.store, int(count), self.view_noise)
+            return StoredViews(fresh, self.store, int(count))
         if count != "fresh":
             fresh.fixed = range(int(count) + 1)
         return fresh

@@ -78,7 +78,6 @@ class Views(ABC):
 
     draws = 1  # uniform numbers that decide one view of one image
     fixed: Sequence[int] = (0, 1, 2)  # the views that `each` can give, the centre first
-    noise = 0.0  # the size of `with_view_noise` in training
 
     def __init__(self, pictures: Pictures, backbone: Backbone, device: torch.device, bf16: bool) -> None:
         self.pictures, self.backbone, self.device, self.bf16 = pictures, backbone, device, bf16
@@ -173,9 +172,9 @@ def open_store(backbone: Backbone, *, bits: int, bf16: bool, int8: bool = False)
 class StoredViews(Views):
     """Draws from `count` augmented views of each image, whose trunk outputs are computed once."""
 
-    def __init__(self, fresh: FreshViews, store: ViewStore, count: int, noise: float = 0) -> None:
+    def __init__(self, fresh: FreshViews, store: ViewStore, count: int) -> None:
         super().__init__(fresh.pictures, fresh.backbone, fresh.device, fresh.bf16)
-        self.store, self.count, self.fixed, self.noise = store, count, range(count + 1), noise
+        self.store, self.count, self.fixed = store, count, range(count + 1)
         self._places = torch.from_numpy(store.fill(self.pictures.fingerprints, count, fresh.for_store))
         self._buffer = torch.empty(0)
 

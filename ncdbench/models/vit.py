@@ -10,7 +10,6 @@ from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
 from ncdbench.models.packed import PackedViews
-from ncdbench.models.view_noise import with_view_noise
 
 
 def why_plain(vit: VisionTransformer) -> str | None:
@@ -83,10 +82,9 @@ class ClassTokenTail(PlainTail):
     No key, value or MLP is then computed for any patch token. Earlier trained blocks run on every token.
     """
 
-    def forward(self, tokens: Tensor | PackedViews, view_noise: float = 0) -> Tensor:
-        """`view_noise` is for a training batch. It reaches the class token and what that attends to."""
+    def forward(self, tokens: Tensor | PackedViews) -> Tensor:
         if isinstance(tokens, PackedViews):
-            return self._last_block(tokens.token, tokens.normed, tokens.attend, view_noise)
+            return self._last_block(tokens.token, tokens.normed, tokens.attend)
         if len(self.earlier):
             tokens = class_token_rows(self.earlier(tokens), self.block.norm1.eps)
         normed = tokens[:, 1:]
@@ -94,10 +92,9 @@ class ClassTokenTail(PlainTail):
         def attend(probes: Tensor) -> Tensor:
             return torch.bmm(torch.bmm(probes, normed.mT).softmax(-1), normed)
 
-        return self._last_block(tokens[:, 0], normed[:, 0], attend, view_noise)
+        return self._last_block(tokens[:, 0], normed[:, 0], attend)
 
-    def _last_block(self, token: Tensor, normed: Tensor, attend: Callable[[Tensor], Tensor], noise: float) -> Tensor:
-        token, normed = with_view_noise(token, noise), with_view_noise(normed, noise)
+    def _last_block(self, token: Tensor, normed: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
         block, attention = self.block, self.block.attn
         scale, shift = block.norm1.weight, block.norm1.bias
         heads = attention.num_heads
@@ -109,7 +106,7 @@ class ClassTokenTail(PlainTail):
             query = query + query_bias
         # The key's bias and the shift add the same number to every score, which softmax ignores.
         query = (query * attention.scale).unflatten(1, (heads, -1)).transpose(0, 1)
-        attended = with_view_noise(attend(torch.bmm(query, to_key * scale).transpose(0, 1)), noise).transpose(0, 1)
+        attended = attend(torch.bmm(query, to_key * scale).transpose(0, 1)).transpose(0, 1)
         value = torch.baddbmm((to_value @ shift)[:, None], attended, (to_value * scale).transpose(1, 2))
         value = value.transpose(0, 1).flatten(1)
         if attention.qkv.bias is not None:

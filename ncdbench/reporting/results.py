@@ -26,7 +26,6 @@ class Recipe(BaseModel):
     views: int | str | None = None
     store_bits: int | None = None
     precision: str | None = None
-    view_noise: float | None = None
     epochs: int | None = None
     pretrain_epochs: int | None = None
 
@@ -38,7 +37,6 @@ class Recipe(BaseModel):
             "views": "{} views",
             "store_bits": "stored in {} bits",
             "precision": "{}",
-            "view_noise": "view noise {:g}",
             "epochs": "{} epochs",
             "pretrain_epochs": "{} pretraining epochs",
         }

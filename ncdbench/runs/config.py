@@ -14,7 +14,7 @@ from ncdbench.methods.base import Context, Method
 from ncdbench.plugins import METHODS
 from ncdbench.runs import presets
 from ncdbench.runs.options import RunOptions
-from ncdbench.training.schedule import Count, Schedule, Size, Weight
+from ncdbench.training.schedule import Count, Schedule, Size
 
 Fields = TypeVar("Fields")
 PRETRAIN = "pretrain_"
@@ -28,7 +28,6 @@ class BackboneSettings:
     store_bits: Literal[8, 16] = 8
     architecture: str | None = None
     trained_blocks: Size = 1
-    view_noise: Weight | None = None  # None: the preset's
 
 
 Machinery = BackboneSettings  # its released name

@@ -115,5 +115,4 @@ def source_of(
     if recipe.precision == "int8" and (device.type != "cpu" or not isinstance(backbone.trunk, Trunk)):
         raise UserError("precision=int8 is for a vision transformer on the CPU. Leave it out, or add --device cpu.")
     kind = SinglePass if recipe.views == 0 else ImageSource
-    viewer = Viewer(backbone, device, recipe.store_bits, recipe.precision, recipe.view_noise or 0)
-    return kind(collection, viewer, recipe.views), recipe
+    return kind(collection, Viewer(backbone, device, recipe.store_bits, recipe.precision), recipe.views), recipe

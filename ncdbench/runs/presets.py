@@ -8,7 +8,6 @@ from ncdbench.plugins import METHODS
 QUICK_BACKBONE = "dinov2-small"
 QUICK_IMAGE_SIZE = 112
 QUICK_VIEWS = 4
-VIEW_NOISE = {"paper": 1.0, "quick": 0.0}  # a short schedule has no time to learn its stored views by heart
 
 
 def default_backbone(preset: str, dataset: str | None, setting: str) -> str:

@@ -30,25 +30,20 @@ class Recipe:
     dataset: str | None
     trained_whole: bool = False
     as_published: bool = False
-    view_noise: float | None = None  # None where there are no stored views for a class-token tail
 
     def record(self) -> dict[str, Any]:
         """As results and the hashes of their folders have it."""
         names = "preset", "backbone", "image_size", "views", "store_bits", "precision"
         deeper = {"trained_blocks": self.trained_blocks} if self.trained_blocks != 1 else {}
-        noisy = {"view_noise": self.view_noise} if self.view_noise else {}
-        return {name: getattr(self, name) for name in names} | deeper | noisy
+        return {name: getattr(self, name) for name in names} | deeper
 
     def settings_used(self) -> set[str]:
         """The fields of `BackboneSettings` that matter to this recipe."""
         if self.backbone == FEATURES:
             return set()
-        used = {
-            "store_bits": self.store_bits,
-            "trained_blocks": not self.trained_whole,
-            "view_noise": self.view_noise is not None,
+        return {"precision", "architecture"} | {
+            name for name, used in (("store_bits", self.store_bits), ("trained_blocks", not self.trained_whole)) if used
         }
-        return {"precision", "architecture"} | {name for name, is_used in used.items() if is_used}
 
     def context(self, classes: int = 0, known: int | None = None) -> Context:
         return Context(
@@ -90,7 +85,6 @@ def image_recipe(
     may_round = backbone.name != "tiny" and (quick or backbone.trained_whole)
     is_usual = backbone_of(options, definition)[0] == presets.default_backbone(preset, dataset, setting)
     is_stored = views != "fresh" and backbone.trunk is not None
-    noise = presets.VIEW_NOISE[preset] if settings.view_noise is None else settings.view_noise
     return Recipe(
         preset=preset,
         backbone=backbone.name,
@@ -103,7 +97,6 @@ def image_recipe(
         dataset=dataset,
         trained_whole=backbone.trained_whole,
         as_published=not quick and _is_of_the_papers(dataset) and is_usual,
-        view_noise=noise if is_stored and views and backbone.class_token_tail else None,
     )
 
 

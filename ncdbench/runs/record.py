@@ -56,7 +56,6 @@ def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Re
         text
         for applies, text in [
             (recipe.store_bits, f"{recipe.views} stored views in {recipe.store_bits} bits"),
-            (recipe.view_noise, f"view noise of {recipe.view_noise or 0:g}"),
             (recipe.precision == "bf16", "bfloat16"),
             (recipe.precision == "int8", "a trunk in 8-bit integers"),
             (recipe.preset == "quick", "the short schedules of preset quick"),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -89,7 +88,6 @@ class Batch:
     # This process's share of the images, one tensor for each size of view.
     inputs: _DecodedWhenRead = _DecodedWhenRead()
     bf16: bool = False
-    view_noise: float = 0  # for a class-token tail that `encode` is given itself, so not for teachers
     # What `encode` gives for tails that never train. A copy by `replace` may have other inputs, so it starts empty.
     ready: dict[object, Tensor] = field(default_factory=dict, init=False)
 
@@ -111,8 +109,6 @@ class Batch:
             inputs = [unread.packed]
         else:
             inputs = self.inputs[:1] if large_only else self.inputs
-        if type(tail) is ClassTokenTail:
-            tail = partial(tail, view_noise=self.view_noise)
         with torch.autocast(self.rows.device.type, torch.bfloat16, enabled=self.bf16):
             features = torch.cat([tail(group).float() for group in inputs])
         return processes.gather(features.unflatten(0, (-1, len(inputs[0]) // LARGE_VIEWS)), len(self.rows))

@@ -107,8 +107,7 @@ class Trainer:
         for (rows, draws), loaded in one_ahead(load, jobs()):
             shown = labels[rows[:size]]
             rows, shown = (part.to(self.device, non_blocking=views.copies_ahead) for part in (rows, shown[shown >= 0]))
-            done = epoch / self.schedule.epochs
-            batch = Batch(rows, shown, epoch, done, views.for_batch(loaded), self.bf16, views.noise)
+            batch = Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.for_batch(loaded), self.bf16)
             if teachers:
                 batch.ready.update(teachers.of(rows, draws))
             yield batch

@@ -3,30 +3,44 @@ import torch
 
 from ncdbench.models import packed
 from ncdbench.models.store import ViewStore
+from ncdbench.runs.discover import Run
+from ncdbench.runs.options import RunOptions
+from ncdbench.training import loop
+
+
+@pytest.fixture
+def trainer(colours, small):
+    run = Run(colours, "simgcd", RunOptions(**small))
+    method = run.kind(run.config.method, run.space.task(6), run.space.backbone.new_tail(), None)
+    return loop.Trainer(method.to(run.space.device), run.space.training_set, run.config.schedule)
+
+
+def first_batch(trainer):
+    return next(trainer.batches(0, torch.Generator().manual_seed(0)))
 
 
 @pytest.mark.parametrize("cached_bytes", [1, 11_000, 10**9])
-def test_packed_views_give_the_features_and_gradients_of_decoded_ones(trainer, first_batch, monkeypatch, cached_bytes):
+def test_packed_views_give_the_features_and_gradients_of_decoded_ones(trainer, monkeypatch, cached_bytes):
     monkeypatch.setattr(packed, "CACHED_BYTES", cached_bytes)
     tail = trainer.method.encoder
     weights = [weight for weight in tail.parameters() if weight.requires_grad]
-    ours, plain = first_batch().encode(tail).flatten(0, 1), tail(first_batch().inputs[0])
+    ours, plain = first_batch(trainer).encode(tail).flatten(0, 1), tail(first_batch(trainer).inputs[0])
     probe = torch.randn(ours.shape, generator=torch.Generator().manual_seed(0)).to(ours.device)
     torch.testing.assert_close(ours, plain)
     gradients = [torch.autograd.grad((features * probe).sum(), weights) for features in (ours, plain)]
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
-def test_a_step_on_a_cpu_decodes_nothing(trainer, first_batch, monkeypatch):
+def test_a_step_on_a_cpu_decodes_nothing(trainer, monkeypatch):
     if trainer.device.type != "cpu":
         pytest.skip("other devices decode whole batches")
     trainer.begin_epoch(0)
     monkeypatch.delattr(ViewStore, "decode")
-    assert trainer.step(first_batch())["loss"] > 0
+    assert trainer.step(first_batch(trainer))["loss"] > 0
 
 
-def test_a_method_that_changes_its_inputs_encodes_the_changed_ones(trainer, first_batch):
-    batch, tail = first_batch(), trainer.method.encoder
+def test_a_method_that_changes_its_inputs_encodes_the_changed_ones(trainer):
+    batch, tail = first_batch(trainer), trainer.method.encoder
     changed = torch.cat(batch.inputs).flip(0)
     batch.inputs[0].copy_(changed)
     torch.testing.assert_close(batch.encode(tail).flatten(0, 1), tail(changed))
