@@ -1,6 +1,5 @@
 """The frozen trunk in 8-bit integers, through ONNX Runtime."""
 
-import io
 import logging
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -19,24 +18,21 @@ class Int8Trunk:
 
     def __init__(self, trunk: nn.Module, size: int) -> None:
         try:
-            import onnx
             import onnxruntime
             from onnxruntime.quantization import quantize_dynamic
         except ImportError as error:
             raise UserError("precision=int8 needs ONNX Runtime: pip install 'ncdbench[int8]'") from error
-        exported = io.BytesIO()
         logging.disable(logging.WARNING)  # the quantiser advises a step that changes nothing here
         try:
             with warnings.catch_warnings(action="ignore"), TemporaryDirectory() as scratch:
-                torch.onnx.export(trunk.cpu(), (torch.zeros(1, 3, size, size),), exported, dynamo=False)  # type: ignore[arg-type]
-                path = Path(scratch, "trunk.onnx")
+                exported, path = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
+                torch.onnx.export(trunk.cpu(), (torch.zeros(1, 3, size, size),), exported, dynamo=False)
                 # Without VNNI, the sums of products of full 8-bit weights saturate.
                 narrow = not (torch.cpu._is_vnni_supported() or torch.backends.cpu.get_cpu_capability() == "DEFAULT")
-                model = onnx.load_from_string(exported.getvalue())
-                quantize_dynamic(model, path, ["MatMul", "Gemm"], per_channel=True, reduce_range=narrow)
+                quantize_dynamic(exported, path, ["MatMul", "Gemm"], per_channel=True, reduce_range=narrow)
                 options = onnxruntime.SessionOptions()
                 options.intra_op_num_threads = 1  # one view is too small to share, so each core takes its own
-                self.session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+                self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         finally:
             logging.disable(logging.NOTSET)
 
