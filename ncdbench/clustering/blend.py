@@ -1,7 +1,7 @@
 """The `blend` estimator of the class count, for many labels, few or none. docs/class-count.md explains it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -68,7 +68,8 @@ def blend(problem: Problem) -> Estimate:
     if len(problem.labels) < 4 or problem.min_k == problem.max_k:
         return Estimate(problem.min_k, {problem.min_k: 0.0}, "quality of the cut", problem.min_k, problem.max_k)
     rows = spread_sample(problem.averaged, problem.labels, MOST_ROWS, problem.seed)
-    labels, cuts = problem.labels[rows], Cuts.of(problem.averaged[rows], problem.max_k)
+    features, labels = problem.averaged[rows], problem.labels[rows]
+    cuts = Cuts.of(features, problem.max_k)
     count, quality = count_without_labels(cuts)
     curve = dict(zip(cuts.counts.tolist(), quality.tolist(), strict=True))
 
@@ -85,8 +86,8 @@ def blend(problem: Problem) -> Estimate:
     if trust:
         count *= (count_from_pairs(cuts, labels, count) / count) ** (PAIRS_SAY * trust)
     # `merge` is the most exact where the labels are many and even, and far off elsewhere.
-    if trust and len(rows) == len(problem.labels) and not problem.sampled and is_plenty_and_even(cuts, labels):
-        merged = merge(problem).classes
+    if trust and is_plenty_and_even(cuts, labels):
+        merged = merge(replace(problem, features=problem.features[rows], averaged=features, labels=labels)).classes
         count *= max(merged / count, 1 / 1.5) ** 0.7 if merged < 1.5 * count else 1
         seems_complete = merged <= 1.15 * known and is_covered(cuts.near(count), labels)
     else:

@@ -14,8 +14,9 @@ FARTHEST = 0.1  # the share of rows from which the second round takes its centre
 def spread_sample(features: Tensor, labels: Tensor, size: int, seed: int = 0, aside: Tensor | None = None) -> Tensor:
     """About `size` rows, in their order, or all but those of `aside`. Every known class keeps labelled rows.
 
-    The pile is cut into cells, each round adding centres where rows lie far from all earlier ones, and every cell
-    gives the same number of rows. A class of 50 among a million thus has a cell, and as many rows as that of 5,000.
+    The pile is cut into cells, each round adding centres where rows lie far from all earlier ones, and the cells
+    with the fewest rows in the sample are filled up. A class of 50 among a million thus has a cell, and some rows.
+    Cells alone would give mostly the fringes of the large classes, which then count as classes of their own.
     """
     usable = torch.ones(len(labels), dtype=torch.bool) if aside is None or aside.all() else ~aside
     if usable.sum() <= size:
@@ -28,12 +29,16 @@ def spread_sample(features: Tensor, labels: Tensor, size: int, seed: int = 0, as
         centres = far[torch.randperm(len(far), generator=generator)[:each]]
         to_new, new = (part.cpu() for part in nearest(features, features[centres]))
         cells, distance = torch.where(to_new < distance, new + turn * each, cells), distance.minimum(to_new)
-    ranks = ranks_within(cells.where(usable, -1), generator).where(usable, len(cells))
-    # Labelled rows come first, a class at a time, up to a quarter of the sample.
+    # Half is taken at random.
+    taken = ranks_within(usable.long(), generator).where(usable, size) < size // 2
+    # So are labelled rows, a class at a time, up to a quarter of the sample.
     shown = (labels >= 0).cpu().nonzero()[:, 0]
     by_class = ranks_within(labels.cpu()[shown], generator)
-    ranks[shown[by_class.argsort()[: max(size // 4, int(labels.max()) + 1)]]] = -1
-    return ranks.argsort(stable=True)[: max(size, int((ranks < 0).sum()))].sort().values
+    taken[shown[by_class.argsort()[: max(size // 4, int(labels.max()) + 1)]]] = True
+    ranks = ranks_within(cells.where(usable & ~taken, -1), generator)
+    ranks += cells[taken].bincount(minlength=ROUNDS * each)[cells]
+    ranks = ranks.where(usable, 2 * len(cells)).where(~taken, -1)
+    return ranks.argsort(stable=True)[: max(size, int(taken.sum()))].sort().values
 
 
 def ranks_within(groups: Tensor, generator: torch.Generator) -> Tensor:

@@ -8,8 +8,9 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ncdbench
-from ncdbench.clustering import neighbours
+from ncdbench.clustering import blend, neighbours
 from ncdbench.clustering.automatic import sort_features
+from ncdbench.clustering.estimation import Estimate
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.clustering.refine import refine
 from ncdbench.clustering.sampling import spread_sample
@@ -56,6 +57,26 @@ def test_rare_classes_survive_a_sample_of_a_tenth(blobs):
     nothing = torch.full_like(truth, -1)
     assert truth[spread_sample(features, nothing, 600)].bincount().min() >= 4
     assert cluster_accuracy(truth.numpy(), sort_features(features, nothing, 14, most_rows=600).clusters.numpy()) == 1
+
+
+def test_half_of_a_sample_mirrors_the_pile(blobs):
+    features, truth = blobs([1500] * 4, 0.2)
+    is_fringe = torch.arange(6000) % 4 == 0
+    features[is_fringe] = blobs([25] * 60, 0.3, seed=1)[0]
+    rows = spread_sample(features, torch.full_like(truth, -1), 1200)
+    assert len(rows.unique()) == 1200
+    assert float(is_fringe[rows].float().mean()) == pytest.approx(1 / 2 * 1 / 4 + 1 / 2, abs=0.03)
+
+
+def test_merge_has_its_say_in_a_sample_too(blobs, monkeypatch):
+    features, truth = blobs([100] * 12, 2.0)
+    labels = some_labels(truth, 6, 50)
+
+    def count(merged):
+        monkeypatch.setattr(blend, "merge", lambda problem: Estimate(merged, {}))
+        return len(sort_features(features, labels, most_rows=600).model.centres)
+
+    assert count(merged=12) < count(merged=40)
 
 
 def test_the_approximate_index_finds_the_exact_neighbours(blobs, monkeypatch):
