@@ -52,10 +52,11 @@ def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Re
     """result.json, with its metrics still empty."""
     recipe, config, definition, skipped = run.recipe, run.config, run.collection.definition, run.collection.skipped
     lengths = {name: run.given.get(name) for name in ("epochs", "pretrain_epochs")}
+    stored = f"{recipe.views} stored views" if recipe.views else "centre views stored"
     approximations = [
         text
         for applies, text in [
-            (recipe.store_bits, f"{recipe.views} stored views in {recipe.store_bits} bits"),
+            (recipe.store_bits, f"{stored} in {recipe.store_bits} bits"),
             (recipe.precision == "bf16", "bfloat16"),
             (recipe.precision == "int8", "a trunk in 8-bit integers"),
             (recipe.preset == "quick", "the short schedules of preset quick"),

@@ -204,3 +204,8 @@ def test_the_resnet_recipes_take_a_step(paint, tmp_path, small, method):
     assert ("encoder.conv1.weight" in moved) == (method != "rs+")
     if method == "iic":
         assert terms["overclustering"] > 0 and result["config"]["small_views"] == 2
+
+
+@pytest.mark.parametrize(("views", "said"), [(0, "centre views stored in 8 bits"), (2, "2 stored views in 8 bits")])
+def test_the_result_says_which_views_were_stored(colours, small, views, said):
+    assert said in ncdbench.discover(colours, "kmeans", **small | {"views": views})["approximations"]
