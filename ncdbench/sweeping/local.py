@@ -8,7 +8,8 @@ from joblib import Parallel, delayed
 
 from ncdbench.console import note, stderr
 from ncdbench.errors import TrainingError, UserError
-from ncdbench.sweeping.job import Entry, Job, Opener
+from ncdbench.runs.config import BackboneSettings, build, given_values
+from ncdbench.sweeping.job import Entry, Job, Opener, method_class
 from ncdbench.sweeping.summary import label
 
 
@@ -46,16 +47,22 @@ def _attempt_quietly(job: Job) -> Entry:
     return entry
 
 
+def _store_asked_for(job: Job) -> tuple[object, ...]:
+    """What chooses the job's views, read from its options: opening every job of a large plan would be slow."""
+    given, kind = job.options, method_class(job.method)
+    settings = build(BackboneSettings, given_values(given, kind))
+    blocks = kind.paper_blocks.get(job.data)
+    return job.data, given.preset, given.backbone, given.image_size, given.views, settings, blocks
+
+
 def store_views(jobs: list[Job]) -> None:
     """One process at a time fills a store, while the others wait. So it is done first, with all the cores."""
     opener, seen = Opener(), set()
     for job in jobs:
-        given = job.options
-        key = job.data, given.preset, given.backbone, given.image_size, given.views, str(given.set.get("precision"))
-        if key in seen:
-            continue
-        seen.add(key)
         with suppress(Exception):  # the run will meet it too, and report it
+            if (store := _store_asked_for(job)) in seen:
+                continue
+            seen.add(store)
             run = opener.open(job)
             source = run.source
             # Of a user's pile, a run may store only a part.

@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import pytest
+
 import ncdbench
+from ncdbench.sweeping import local
 
 
 def test_runs_side_by_side_equal_runs_in_turn(tmp_path, colours, vit_file, device):
@@ -25,3 +28,13 @@ def test_views_are_stored_before_the_processes_start(tmp_path, colours, vit_file
     said = capsys.readouterr().err
     assert said.count(" views, ") == 1
     assert said.index(" views, ") < said.index("4 runs, 2 at a time")
+
+
+@pytest.mark.parametrize("other", ["trained_blocks = 2", "store_bits = 16", "Store-Bits = 16"])
+def test_every_store_of_a_plan_is_filled_before_the_processes_start(tmp_path, colours, vit_file, monkeypatch, other):
+    monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(local, "Parallel", lambda *args, **options: lambda calls: [])
+    plan = tmp_path / "plan.toml"
+    plan.write_text(f'[[grid]]\nmethods = ["kmeans"]\n[[grid]]\nmethods = ["kmeans"]\nset = {{ {other} }}')
+    ncdbench.sweep(plan, parallel=2, out=tmp_path / "runs", data=colours, backbone=vit_file, device="cpu")
+    assert len(list(tmp_path.glob("cache/views/*/records"))) == 2
