@@ -13,12 +13,12 @@ from ncdbench.clustering.capped import capped_kmeans
 from ncdbench.clustering.kmeans import Clustering, cluster_means, kmeans
 from ncdbench.compatibility import added
 from ncdbench.losses.basics import unit
-from ncdbench.losses.expertise import distance_supcon, self_expertise
+from ncdbench.losses.expertise import distance_supcon, self_expertise, slice_metrics
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.centres import NearestCentre
 from ncdbench.methods.gcd import GENERIC
 from ncdbench.methods.one_head import Started
-from ncdbench.models.heads import dino_head
+from ncdbench.models.heads import Prototypes, dino_head
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Positive, Share, Size
 
@@ -83,13 +83,16 @@ class Selex(NearestCentre["Selex.Config"]):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         config, features = self.config, batch.encode(self.encoder, large_only=True)
-        points = unit(self.projector(features))
-        supervised = distance_supcon(points[:, batch.labelled], batch.labels)
-        for level, groups in enumerate(self.groups[:, batch.rows], 1):
-            supervised = (
-                supervised + distance_supcon(points[..., : max(1, config.projection >> level)], groups) / 2**level
-            )
-        unsupervised = self_expertise(points, features, self.gaps[:, batch.rows], config.smoothing, config.temperature)
+        mlp, wide = self.projector
+        assert isinstance(wide, Prototypes)
+        whole, *slices = slice_metrics(wide.directions(), len(self.groups))
+        points = unit(mlp(features))
+        points = points / (points @ whole * points).sum(-1, keepdim=True).sqrt()  # the wide output has unit length
+        supervised = distance_supcon(points[:, batch.labelled], batch.labels, metric=whole)
+        for level, (groups, metric) in enumerate(zip(self.groups[:, batch.rows], slices, strict=True), 1):
+            supervised = supervised + distance_supcon(points, groups, metric=metric) / 2**level
+        gaps = self.gaps[:, batch.rows]
+        unsupervised = self_expertise(points, features, gaps, config.smoothing, config.temperature, whole)
         weight = config.supervised_weight
         return {"expertise": (1 - weight) * unsupervised, "supcon": weight * supervised / 2}
 

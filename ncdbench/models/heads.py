@@ -24,7 +24,10 @@ class Prototypes(nn.Module):
         self.weight_norm = weight_norm
 
     def forward(self, features: Tensor) -> Tensor:
-        return unit(features) @ (unit(self.weight) if self.weight_norm else self.weight).mT
+        return unit(features) @ self.directions().mT
+
+    def directions(self) -> Tensor:
+        return unit(self.weight) if self.weight_norm else self.weight
 
     @torch.no_grad()
     def set(self, directions: Tensor) -> None:
@@ -81,7 +84,7 @@ def projector(width: int, hidden: int, *, dino_start: bool = False) -> nn.Module
     return nn.Sequential(first, nn.GELU(), second, nn.GELU(), last)
 
 
-def dino_head(width: int, hidden: int, outputs: int, *, dino_start: bool) -> nn.Module:
+def dino_head(width: int, hidden: int, outputs: int, *, dino_start: bool) -> nn.Sequential:
     """The projector with DINO's last layer."""
     mlp = projector(width, hidden, dino_start=dino_start)
     return nn.Sequential(mlp, Prototypes(256, outputs, weight_norm=dino_start))
