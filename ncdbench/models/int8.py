@@ -4,6 +4,7 @@ import logging
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from ncdbench.errors import UserError
+
+
+def has_int8(device: torch.device) -> bool:
+    """Whether it can run: on a CPU, with the extra installed."""
+    return device.type == "cpu" and all(find_spec(name) for name in ("onnx", "onnxruntime"))
 
 
 class Int8Trunk:

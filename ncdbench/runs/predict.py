@@ -19,6 +19,7 @@ from ncdbench.inputs.arrays import ArrayViews
 from ncdbench.inputs.collection import Readable, readable, settle_unreadable
 from ncdbench.inputs.images import MOST_STORED
 from ncdbench.inputs.viewing import Viewer
+from ncdbench.models.int8 import has_int8
 from ncdbench.models.views import Views
 from ncdbench.runs.finished import FinishedRun, open_run
 from ncdbench.runs.kept import FEATURES_FILE, read_kept
@@ -97,7 +98,7 @@ def _views(run: FinishedRun, found: Images, usable: Readable, device: torch.devi
     if not run.backbone:
         raise UserError("This run was made from features. Give it a .npz or .npy file from the same model.")
     precision = config["precision"]
-    if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and device.type != "cpu"):
+    if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and not has_int8(device)):
         precision = "fp32"
     is_averaged = run.method.averages_views and config["views"] != "fresh" and not run.result.get("sampled")
     count = config["views"] if is_averaged else 0

@@ -13,6 +13,7 @@ from ncdbench.data.table import Table
 from ncdbench.errors import UserError
 from ncdbench.inputs.collection import collect
 from ncdbench.inputs.source import Source
+from ncdbench.models.int8 import has_int8
 from ncdbench.runs.finished import FinishedRun, RunFiles
 from ncdbench.runs.opening import source_of
 from ncdbench.runs.options import RunOptions
@@ -57,8 +58,9 @@ def reopen(run: FinishedRun, root: str | Path | None, device: torch.device) -> S
     if split and collection.digest != run.result["digests"]["images"]:
         raise UserError(f"The images have changed since {run.folder} was made. Run discover again.")
     options = RunOptions(preset=config["preset"], views=config["views"])
+    lacks_int8 = config["precision"] == "int8" and not has_int8(device)
     given = {
-        "precision": config["precision"],
+        "precision": "fp32" if lacks_int8 else config["precision"],
         "store_bits": config["store_bits"] or 16,
         "architecture": run.origin["architecture"],
         "trained_blocks": config.get("trained_blocks", 1),
