@@ -61,6 +61,9 @@ class ViewStore:
         self.layout = layout_of(folder.name, shape, bits)
         self.record = self.layout.record
         self._records = np.empty((0, self.record.itemsize), np.uint8)
+        # The keys of views that were checked or written here. A run opens its views in several stages, and a store
+        # larger than memory would be read from the disk for each.
+        self._sound = np.empty(0, np.uint64)
 
     def _keys(self) -> np.ndarray:
         """The keys whose records are whole."""
@@ -110,6 +113,8 @@ class ViewStore:
                     note(f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}")
                 if (todo := missing | damaged).any():
                     self._write(iter(compute(todo)), int(todo.sum()))
+                    rows, numbers = todo.nonzero()
+                    self._sound = np.append(self._sound, view_keys(fingerprints[rows], numbers))
         return self._mapped(fingerprints, views)
 
     def _mapped(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
@@ -123,12 +128,12 @@ class ViewStore:
 
     def _damaged(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
         """For each image, which of its stored views are not as they were written."""
-        places = self._mapped(fingerprints, views)
-        stored = (places >= 0) & ~pd.Index(fingerprints).duplicated()[:, None]
-        places, keys = places[stored], view_keys(fingerprints[:, None], np.arange(views + 1))[stored]
-        order = places.argsort()  # a disk reads fastest from front to back
-        damaged = np.zeros_like(stored)
-        damaged.flat[np.flatnonzero(stored)[order]] = ~self._intact(places[order], keys[order])
+        places, keys = self._mapped(fingerprints, views), view_keys(fingerprints[:, None], np.arange(views + 1))
+        unchecked = (places >= 0) & ~pd.Index(fingerprints).duplicated()[:, None] & ~np.isin(keys, self._sound)
+        order = np.flatnonzero(unchecked)[places[unchecked].argsort()]  # a disk reads fastest from front to back
+        damaged = np.zeros_like(unchecked)
+        damaged.flat[order] = ~self._intact(places.flat[order], keys.flat[order])
+        self._sound = np.append(self._sound, keys[unchecked & ~damaged])
         return damaged
 
     def _intact(self, places: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -184,6 +184,26 @@ def test_damaged_views_are_computed_again_and_no_others(backbone, bits, damage, 
         assert fresh.opened == opened
 
 
+def test_an_open_store_checks_each_view_once_and_still_finds_damage_in_the_others(backbone, monkeypatch):
+    pictures = range(1, 11)
+    stored(fresh_views(backbone, pictures), 2, 8)
+    store, checked, intact = open_store(backbone, bits=8, bf16=False), [], ViewStore._intact
+    DAMAGE["noise"](store.folder, store.record.itemsize)
+
+    def counted(self, places, keys):
+        checked.extend(places)
+        return intact(self, places, keys)
+
+    monkeypatch.setattr(ViewStore, "_intact", counted)
+    StoredViews(fresh_views(backbone, [1, 2]), store, 2)
+    assert len(checked) == 6
+    StoredViews(fresh := fresh_views(backbone, pictures), store, 2)
+    assert fresh.opened == [3] and len(set(checked)) == 30
+    checked.clear()
+    StoredViews(fresh, store, 2)
+    assert not checked
+
+
 def test_views_without_checksums_get_them_when_first_read(backbone):
     folder = stored(fresh_views(backbone), 2, 8).store.folder
     written = (folder / "checksums").read_bytes()
