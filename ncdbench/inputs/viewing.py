@@ -21,6 +21,7 @@ class Viewer:
     device: torch.device
     store_bits: int | None  # None stores nothing
     precision: str
+    mixed_precision: bool = False
 
     @cached_property
     def width(self) -> int:
@@ -39,7 +40,7 @@ class Viewer:
         if self.backbone.trained_whole:
             return PixelViews(pictures, self.backbone, self.device, bf16)
         fresh = FreshViews(pictures, self.backbone, self.device, bf16)
-        fresh.int8 = self.precision == "int8"
+        fresh.int8, fresh.mixed_precision = self.precision == "int8", self.mixed_precision
         if self.store and stored:
             return StoredViews(fresh, self.store, int(count))
         if count != "fresh":

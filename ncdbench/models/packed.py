@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-CACHED_BYTES = 1_300_000  # of floats at a time
+CACHED_BYTES = 2_500_000  # of floats at a time
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,18 @@ class PackedViews:
         buffer = torch.empty(step, count + 1, width)
         scales = torch.nn.functional.pad(self.scales, (1, 0), value=1.0)[:, None]
         parts = (whole.split(step) for whole in (self.normed, self.others, scales, *beside))
+        tokens, first, later = buffer, buffer[:, 0], buffer[:, 1:]
         for normed, others, *rest in zip(*parts, strict=True):
-            tokens = buffer[: len(others)]
-            tokens[:, 0], tokens[:, 1:] = normed, others
+            if (left := others.shape[0]) < step:
+                tokens, first, later = tokens[:left], first[:left], later[:left]
+            first.copy_(normed)
+            later.copy_(others)
             yield tokens, *rest
 
     def attend(self, probes: Tensor) -> Tensor:
         """For each (view, head) probe, the view's tokens averaged by the softmax of their products with it."""
-        return _Attention.apply(probes, self)
+        with torch.autocast("cpu", enabled=False):  # products this narrow gain nothing from bfloat16
+            return _Attention.apply(probes, self)
 
 
 class _Attention(torch.autograd.Function):
@@ -46,7 +50,7 @@ class _Attention(torch.autograd.Function):
     def forward(context: Any, probes: Tensor, views: PackedViews) -> Tensor:
         attended, context.views, context.weights = torch.empty_like(probes), views, []
         for tokens, scales, probe, out in views.widened(probes, attended):
-            weights = torch.bmm(probe, tokens.mT).mul_(scales).softmax(-1)
+            weights = torch.bmm(probe.float(), tokens.mT).mul_(scales).softmax(-1)
             out.copy_(torch.bmm(weights * scales, tokens))
             context.weights.append(weights)
         return attended
@@ -56,7 +60,7 @@ class _Attention(torch.autograd.Function):
         of_probes = torch.empty_like(gradients[0])
         chunks = context.views.widened(gradients[0], of_probes)
         for (tokens, scales, gradient, out), weights in zip(chunks, context.weights, strict=True):
-            weighted = torch.bmm(gradient, tokens.mT).mul_(scales).mul_(weights)
+            weighted = torch.bmm(gradient.float(), tokens.mT).mul_(scales).mul_(weights)
             of_scores = weighted.addcmul_(weights, weighted.sum(-1, keepdim=True), value=-1)
             out.copy_(torch.bmm(of_scores.mul_(scales), tokens))
         return of_probes, None

@@ -78,6 +78,7 @@ class Views(ABC):
 
     draws = 1  # uniform numbers that decide one view of one image
     fixed: Sequence[int] = (0, 1, 2)  # the views that `each` can give, the centre first
+    mixed_precision = False  # whether a tail trains on them in bfloat16
 
     def __init__(self, pictures: Pictures, backbone: Backbone, device: torch.device, bf16: bool) -> None:
         self.pictures, self.backbone, self.device, self.bf16 = pictures, backbone, device, bf16
@@ -175,6 +176,7 @@ class StoredViews(Views):
     def __init__(self, fresh: FreshViews, store: ViewStore, count: int) -> None:
         super().__init__(fresh.pictures, fresh.backbone, fresh.device, fresh.bf16)
         self.store, self.count, self.fixed = store, count, range(count + 1)
+        self.mixed_precision = fresh.mixed_precision
         self._places = torch.from_numpy(store.fill(self.pictures.fingerprints, count, fresh.for_store))
         self._buffer = torch.empty(0)
 

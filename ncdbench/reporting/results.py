@@ -37,6 +37,7 @@ class Recipe(BaseModel):
             "views": "{} views",
             "store_bits": "stored in {} bits",
             "precision": "{}",
+            "mixed_precision": "mixed precision",
             "epochs": "{} epochs",
             "pretrain_epochs": "{} pretraining epochs",
         }

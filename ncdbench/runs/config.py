@@ -28,6 +28,7 @@ class BackboneSettings:
     store_bits: Literal[8, 16] = 8
     architecture: str | None = None
     trained_blocks: Size = 1
+    mixed_precision: bool = False  # the tail trains in bfloat16, whatever `precision` its trunk has
 
 
 Machinery = BackboneSettings  # its released name

@@ -115,4 +115,5 @@ def source_of(
     if recipe.precision == "int8" and (device.type != "cpu" or not isinstance(backbone.trunk, Trunk)):
         raise UserError("precision=int8 is for a vision transformer on the CPU. Leave it out, or add --device cpu.")
     kind = SinglePass if recipe.views == 0 else ImageSource
-    return kind(collection, Viewer(backbone, device, recipe.store_bits, recipe.precision), recipe.views), recipe
+    viewer = Viewer(backbone, device, recipe.store_bits, recipe.precision, recipe.mixed_precision)
+    return kind(collection, viewer, recipe.views), recipe

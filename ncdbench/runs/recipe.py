@@ -30,20 +30,25 @@ class Recipe:
     dataset: str | None
     trained_whole: bool = False
     as_published: bool = False
+    mixed_precision: bool = False
 
     def record(self) -> dict[str, Any]:
         """As results and the hashes of their folders have it."""
         names = "preset", "backbone", "image_size", "views", "store_bits", "precision"
         deeper = {"trained_blocks": self.trained_blocks} if self.trained_blocks != 1 else {}
-        return {name: getattr(self, name) for name in names} | deeper
+        mixed = {"mixed_precision": True} if self.mixed_precision else {}
+        return {name: getattr(self, name) for name in names} | deeper | mixed
 
     def settings_used(self) -> set[str]:
         """The fields of `BackboneSettings` that matter to this recipe."""
         if self.backbone == FEATURES:
             return set()
-        return {"precision", "architecture"} | {
-            name for name, used in (("store_bits", self.store_bits), ("trained_blocks", not self.trained_whole)) if used
+        uses = {
+            "store_bits": self.store_bits,
+            "trained_blocks": not self.trained_whole,
+            "mixed_precision": not self.trained_whole and self.views != 0,
         }
+        return {"precision", "architecture"} | {name for name, used in uses.items() if used}
 
     def context(self, classes: int = 0, known: int | None = None) -> Context:
         return Context(
@@ -97,6 +102,7 @@ def image_recipe(
         dataset=dataset,
         trained_whole=backbone.trained_whole,
         as_published=not quick and _is_of_the_papers(dataset) and is_usual,
+        mixed_precision=settings.mixed_precision and not backbone.trained_whole and views != 0,
     )
 
 

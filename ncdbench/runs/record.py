@@ -59,6 +59,7 @@ def describe_run(run: CheckedRun, k: ClassCount, stages: dict[str, float]) -> Re
             (recipe.store_bits, f"{stored} in {recipe.store_bits} bits"),
             (recipe.precision == "bf16", "bfloat16"),
             (recipe.precision == "int8", "a trunk in 8-bit integers"),
+            (recipe.mixed_precision, "training in mixed precision"),
             (recipe.preset == "quick", "the short schedules of preset quick"),
             (lengths["epochs"] is not None, f"{lengths['epochs']} epochs"),
             (lengths["pretrain_epochs"] is not None, f"{lengths['pretrain_epochs']} epochs of pretraining"),

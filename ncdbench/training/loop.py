@@ -70,7 +70,7 @@ class Trainer:
     def __init__(self, method: Trainable, data: TrainingSet, schedule: Schedule) -> None:
         self.method, self.data, self.schedule = method, data, schedule
         self.device = data.views.device
-        # A tail on a trunk is small, and gains nothing from bfloat16.
+        # A tail on a trunk is small, and stays in 32 bits unless mixed precision is asked for.
         self.bf16 = data.views.bf16 and not data.views.backbone.class_token_tail
         self.optimizer = make_optimizer(method, schedule)
         self.prototypes = [part for part in method.modules() if isinstance(part, Prototypes) and not part.weight_norm]
@@ -102,12 +102,12 @@ class Trainer:
             mine = processes.share(len(job[0]))
             return views.load(job[0][mine], job[1][:, mine])
 
-        teachers = self.teacher_features
+        teachers, bf16 = self.teacher_features, self.bf16 or views.mixed_precision
         size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
         for (rows, draws), loaded in one_ahead(load, jobs()):
             shown = labels[rows[:size]]
             rows, shown = (part.to(self.device, non_blocking=views.copies_ahead) for part in (rows, shown[shown >= 0]))
-            batch = Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.for_batch(loaded), self.bf16)
+            batch = Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.for_batch(loaded), bf16)
             if teachers:
                 batch.ready.update(teachers.of(rows, draws))
             yield batch

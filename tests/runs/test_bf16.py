@@ -31,6 +31,26 @@ def test_the_loss_differs_from_that_in_32_bits_by_rounding(colours, small, way):
     assert rounded != exact and rounded == pytest.approx(exact, rel=0.05)
 
 
+@pytest.mark.parametrize("views", [2, "fresh"])
+def test_mixed_precision_rounds_both_stages_and_is_part_of_the_recipe(colours, small, views):
+    exact, mixed = (
+        ncdbench.discover(colours, "ours-akt", **small | {"views": views, "set": small["set"] | changes})
+        for changes in ({}, {"mixed_precision": True})
+    )
+    stages = sorted(Path(exact["run"]).parent.glob("pretrain-*"))
+    for folders in stages, [Path(run["run"]) for run in (exact, mixed)]:
+        one, other = (pd.read_csv(folder / "history.csv")["loss"][0] for folder in folders)
+        assert one != other and one == pytest.approx(other, rel=0.02)
+    assert mixed["recipe"] == exact["recipe"] | {"mixed_precision": True} and mixed["overrides"] == exact["overrides"]
+    assert set(mixed["approximations"]) - set(exact["approximations"]) == {"training in mixed precision"}
+
+
+@pytest.mark.parametrize("way", [TINY, {"views": 0}], ids=["trained whole", "not trained"])
+def test_mixed_precision_without_a_trained_tail_is_said_to_have_no_effect(colours, small, way, capsys):
+    result = ncdbench.discover(colours, "kmeans", **small | way | {"set": {"mixed_precision": True}})
+    assert "mixed_precision has no effect" in capsys.readouterr().err and "mixed_precision" not in result["recipe"]
+
+
 @pytest.mark.parametrize(
     ("preset", "backbone", "with_hardware"),
     [("quick", None, "bf16"), ("paper", None, "fp32"), ("paper", "resnet18-cifar", "bf16"), ("quick", "tiny", "fp32")],

@@ -31,6 +31,18 @@ def test_packed_views_give_the_features_and_gradients_of_decoded_ones(trainer, m
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
+def test_mixed_precision_keeps_the_direction_of_every_gradient(trainer):
+    tail = trainer.method.encoder
+    matrices = [weight for weight in tail.parameters() if weight.requires_grad and weight.ndim > 1]
+    exact = tail(first_batch(trainer).inputs[0])
+    trainer.data.views.mixed_precision = True
+    mixed = first_batch(trainer).encode(tail).flatten(0, 1)
+    probe = torch.randn(exact.shape, generator=torch.Generator().manual_seed(0)).to(exact.device)
+    gradients = [torch.autograd.grad((features * probe).sum(), matrices) for features in (exact, mixed)]
+    for one, other in zip(*gradients, strict=True):
+        assert not torch.equal(one, other) and (one - other).norm() < 0.03 * one.norm()
+
+
 def test_a_step_on_a_cpu_decodes_nothing(trainer, monkeypatch):
     if trainer.device.type != "cpu":
         pytest.skip("other devices decode whole batches")
