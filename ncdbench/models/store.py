@@ -61,9 +61,13 @@ class ViewStore:
         self.layout = layout_of(folder.name, shape, bits)
         self.record = self.layout.record
         self._records = np.empty((0, self.record.itemsize), np.uint8)
-        # The keys of views that were checked or written here. A run opens its views in several stages, and a store
-        # larger than memory would be read from the disk for each.
-        self._sound = np.empty(0, np.uint64)
+        # The keys of views that were checked or written here, good until another writer changes the files. A run opens
+        # its views in several stages, and a store larger than memory would be read from the disk for each.
+        self._sound, self._sound_at = np.empty(0, np.uint64), self._changed_at()
+
+    def _changed_at(self) -> list[int]:
+        paths = (self.folder / name for name in ("records", "checksums", "keys"))
+        return [path.stat().st_mtime_ns for path in paths if path.exists()]
 
     def _keys(self) -> np.ndarray:
         """The keys whose records are whole."""
@@ -115,6 +119,7 @@ class ViewStore:
                     self._write(iter(compute(todo)), int(todo.sum()))
                     rows, numbers = todo.nonzero()
                     self._sound = np.append(self._sound, view_keys(fingerprints[rows], numbers))
+                    self._sound_at = self._changed_at()
         return self._mapped(fingerprints, views)
 
     def _mapped(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
@@ -128,6 +133,8 @@ class ViewStore:
 
     def _damaged(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
         """For each image, which of its stored views are not as they were written."""
+        if (changed_at := self._changed_at()) != self._sound_at:
+            self._sound, self._sound_at = self._sound[:0], changed_at
         places, keys = self._mapped(fingerprints, views), view_keys(fingerprints[:, None], np.arange(views + 1))
         unchecked = (places >= 0) & ~pd.Index(fingerprints).duplicated()[:, None] & ~np.isin(keys, self._sound)
         order = np.flatnonzero(unchecked)[places[unchecked].argsort()]  # a disk reads fastest from front to back

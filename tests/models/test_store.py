@@ -1,3 +1,4 @@
+import os
 import pickle
 import shutil
 from dataclasses import replace
@@ -202,6 +203,15 @@ def test_an_open_store_checks_each_view_once_and_still_finds_damage_in_the_other
     checked.clear()
     StoredViews(fresh, store, 2)
     assert not checked
+
+
+def test_an_open_store_finds_damage_that_came_after_its_check(backbone):
+    pictures = range(1, 11)
+    store = stored(fresh_views(backbone, pictures), 2, 8).store
+    DAMAGE["noise"](store.folder, store.record.itemsize)
+    os.utime(store.folder / "records", (0, 0))  # on a coarse clock, both writes could fall in one tick
+    StoredViews(fresh := fresh_views(backbone, pictures), store, 2)
+    assert fresh.opened == [3]
 
 
 def test_views_without_checksums_get_them_when_first_read(backbone):
