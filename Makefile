@@ -4,6 +4,7 @@ READY := .venv/.ready
 DATA ?= plankton plants grocery omniglot caltech101 birds100 cifar100-mini leaderboards/splits/cars196.json
 PLANS ?= leaderboard long-tail
 BIRDS ?= birds100
+WORKERS ?= 2
 
 .PHONY: demo test test-weights lint check-install leaderboard cars cifar100 tables bench gpu-check gpu-suite gpu-bench gpu-recipe
 
@@ -53,10 +54,10 @@ gpu-check: $(READY)
 		test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
 gpu-suite: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --device=cuda
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --device=cuda
 
 gpu-bench: $(READY)
-	$(MAKE) bench BENCH="--device cuda --batch 128 $(BENCH)"
+	$(BIN)/python -m benchmarks.speed --data $(BIRDS) --device cuda --batch 128 $(if $(JSON),--json $(JSON)) $(BENCH)
 
 # EPOCHS caps the recipe's 200 epochs of pretraining too.
 gpu-recipe: $(READY)
