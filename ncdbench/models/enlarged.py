@@ -1,4 +1,4 @@
-"""Views of thumbnails, such as CIFAR's, cut and enlarged on the device: the host's threads cannot keep up with a GPU."""
+"""Views of thumbnails, such as CIFAR's, cut and enlarged on the device: the host cannot keep up with a GPU."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
