@@ -31,12 +31,9 @@ class PackedViews:
         buffer = torch.empty(step, count + 1, width)
         scales = torch.nn.functional.pad(self.scales, (1, 0), value=1.0)[:, None]
         parts = (whole.split(step) for whole in (self.normed, self.others, scales, *beside))
-        tokens, first, later = buffer, buffer[:, 0], buffer[:, 1:]
         for normed, others, *rest in zip(*parts, strict=True):
-            if (left := others.shape[0]) < step:
-                tokens, first, later = tokens[:left], first[:left], later[:left]
-            first.copy_(normed)
-            later.copy_(others)
+            tokens = buffer[: len(others)]
+            tokens[:, 0], tokens[:, 1:] = normed, others
             yield tokens, *rest
 
     def attend(self, probes: Tensor) -> Tensor:

@@ -117,9 +117,6 @@ class ViewStore:
                     note(f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}")
                 if (todo := missing | damaged).any():
                     self._write(iter(compute(todo)), int(todo.sum()))
-                    rows, numbers = todo.nonzero()
-                    self._sound = np.append(self._sound, view_keys(fingerprints[rows], numbers))
-                    self._sound_at = self._changed_at()
         return self._mapped(fingerprints, views)
 
     def _mapped(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
@@ -168,7 +165,7 @@ class ViewStore:
 
     def _write(self, chunks: Iterator[tuple[np.ndarray, Tensor]], count: int) -> None:
         """A damaged record is replaced where it lies, and new ones go to the end."""
-        known = self._keys()
+        known, sound = self._keys(), [self._sound]
         end, places_of = len(known), {key: place for place, key in enumerate(known.tolist())}
         with (
             naming(self.folder),
@@ -187,7 +184,9 @@ class ViewStore:
                 os.fsync(records.fileno())
                 _write_rows(checksums, places, _checksums_of(encoded, chunk_keys)[:, None])
                 _write_rows(keys, places, chunk_keys[:, None])
+                sound.append(chunk_keys)
                 advance(len(chunk_keys))
+        self._sound, self._sound_at = np.concatenate(sound), self._changed_at()
 
     def _encode(self, outputs: Tensor) -> np.ndarray:
         if not outputs.abs().amax() <= torch.finfo(torch.float16).max:

@@ -1,7 +1,7 @@
 """From the options and the preset to how a run turns its inputs into features. Nothing here touches a file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ncdbench.data.registry import BENCHMARKS
@@ -90,7 +90,7 @@ def image_recipe(
     may_round = backbone.name != "tiny" and (quick or backbone.trained_whole)
     is_usual = backbone_of(options, definition)[0] == presets.default_backbone(preset, dataset, setting)
     is_stored = views != "fresh" and backbone.trunk is not None
-    return Recipe(
+    recipe = Recipe(
         preset=preset,
         backbone=backbone.name,
         image_size=backbone.image_size,
@@ -102,8 +102,8 @@ def image_recipe(
         dataset=dataset,
         trained_whole=backbone.trained_whole,
         as_published=not quick and _is_of_the_papers(dataset) and is_usual,
-        mixed_precision=settings.mixed_precision and not backbone.trained_whole and views != 0,
     )
+    return replace(recipe, mixed_precision=settings.mixed_precision and "mixed_precision" in recipe.settings_used())
 
 
 def feature_recipe(options: RunOptions, setting: str, views: int) -> Recipe:
