@@ -48,9 +48,12 @@ class Refine(Method["Refine.Config"]):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        trained = context.quick and not (context.single_view or context.trained_whole)
+        is_gcd = context.setting == "gcd"
+        trained = (context.quick or is_gcd) and not (context.single_view or context.trained_whole)
         schedule = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.01, "floor": 0.001, "warmup_epochs": 0}
         schedule |= {"epochs": 12, "batch_size": 128}
+        if is_gcd and trained:  # at the papers' rate, pretraining erases what tells the novel classes apart
+            schedule |= {"pretrain_backbone_lr": 1e-3, "pretrain_from_means": True}
         steps = {"size_power": BEST.size_power, "sides_apart": context.setting == "ncd"}
         return schedule | steps | {"trained": trained, "screened": True}
 

@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 import torch
+from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 
+import ncdbench
 from ncdbench.evaluation.matching import matched_correctly
 from ncdbench.losses.basics import unit
 from ncdbench.methods.refine import Refine
@@ -84,3 +88,17 @@ def test_in_ncd_a_new_image_of_a_known_class_is_still_recognised():
     new = unit(features[:240:40] + 0.05 * torch.randn(6, 48, generator=torch.Generator().manual_seed(1)))
     assert method.place(new)[0].tolist() == [0, 1, 2, 3, 4, 5]
     assert (method.place(new, 6)[0] >= 6).all()
+
+
+def test_preset_paper_pretrains_gently_and_trains_on_the_pile(colours, small, vit_file):
+    options = small | {"preset": "paper", "setting": "gcd"}
+    start = load_file(vit_file)["blocks.1.mlp.fc1.weight"]
+
+    def moved(method):
+        weights = load_file(Path(ncdbench.pretrain(colours, method=method, **options)["run"]) / "weights.safetensors")
+        return (weights["encoder.block.mlp.fc1.weight"] - start).norm()
+
+    assert 0 < moved("refine") < moved("ours-akt") / 20
+    run = Path(ncdbench.discover(colours, **options)["run"])
+    assert len((run / "history.csv").read_text().splitlines()) == 1 + options["epochs"]
+    assert len(list(run.parent.glob("pretrain-*"))) == 2
