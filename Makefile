@@ -4,7 +4,6 @@ READY := .venv/.ready
 DATA ?= plankton plants grocery omniglot caltech101 birds100 cifar100-mini leaderboards/splits/cars196.json
 PLANS ?= leaderboard long-tail
 BIRDS ?= birds100
-WORKERS ?= 2
 
 .PHONY: demo test test-weights lint check-install leaderboard cars cifar100 tables bench gpu-check gpu-suite gpu-bench gpu-recipe
 
@@ -54,7 +53,7 @@ gpu-check: $(READY)
 		test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
 gpu-suite: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --device=cuda
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --device=cuda
 
 gpu-bench: $(READY)
 	$(BIN)/python -m benchmarks.speed --data $(BIRDS) --device cuda --batch 128 $(if $(JSON),--json $(JSON)) $(BENCH)

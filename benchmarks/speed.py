@@ -68,11 +68,11 @@ class OneOutput(FreshViews):
 
 
 class Bench:
-    def __init__(self, source: ImageSource, batch: int, rounds: int, steps: int | None = None) -> None:
+    def __init__(self, source: ImageSource, batch: int, rounds: int) -> None:
         self.source, self.batch, self.rounds = source, batch, rounds
         self.schedule = Schedule(epochs=EPOCHS, batch_size=batch, lr=1e-3)
         # A GPU outruns the decoding, which a turn of one step would hide behind the others' turns.
-        self.slow_steps = steps or (1 if source.device.type == "cpu" else 100)
+        self.slow_steps = 1 if source.device.type == "cpu" else 100
 
     def seconds(self, work: Callable[[], object]) -> float:
         wait = torch.cuda.synchronize if self.source.device.type == "cuda" else lambda: None
@@ -229,7 +229,6 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, help="in a turn on fresh views: 1 on a CPU, else 100")
     parser.add_argument("--check-sum", action="store_true", help="also time a real short run")
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
@@ -237,7 +236,7 @@ def main() -> None:
         os.environ["NCDBENCH_CACHE"] = scratch
         run = RunOptions(preset="paper", backbone=options.backbone, device=options.device)
         source = image_source(options.data, run)
-        bench = Bench(source, options.batch, options.rounds, options.steps)
+        bench = Bench(source, options.batch, options.rounds)
         sample = min(len(source.collection.labels), 64 if source.device.type == "cpu" else 2048)
         timings = bench.exact() | bench.stored(sample, Path(scratch))
         notes = check_sum(source, timings, options, Path(scratch)) if options.check_sum else []

@@ -11,7 +11,6 @@ from torch import Tensor
 from ncdbench.console import progress
 from ncdbench.errors import UserError
 from ncdbench.models.backbone import Backbone
-from ncdbench.models.enlarged import EnlargedViews
 from ncdbench.models.store import ViewStore
 from ncdbench.models.views import BLOCK, FreshViews, Pictures, PixelViews, StoredViews, Views, open_store
 
@@ -40,8 +39,7 @@ class Viewer:
         bf16 = self.precision == "bf16"
         if self.backbone.trained_whole:
             return PixelViews(pictures, self.backbone, self.device, bf16)
-        kind = FreshViews if self.device.type == "cpu" else EnlargedViews
-        fresh = kind(pictures, self.backbone, self.device, bf16)
+        fresh = FreshViews(pictures, self.backbone, self.device, bf16)
         fresh.int8, fresh.mixed_precision = self.precision == "int8", self.mixed_precision
         if self.store and stored:
             return StoredViews(fresh, self.store, int(count))

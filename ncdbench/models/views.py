@@ -117,12 +117,9 @@ class FreshViews(Views):
         with ThreadPoolExecutor(decoding_threads(self.device)) as threads:
             return list(threads.map(of_one, rows, views))
 
-    def _pixels(self, crops: np.ndarray) -> Tensor:
-        return torch.from_numpy(crops).to(self.device, non_blocking=self.copies_ahead).permute(0, 3, 1, 2)
-
     @torch.no_grad()
     def _trunk(self, crops: np.ndarray) -> Tensor:
-        pixels = self._pixels(crops)
+        pixels = torch.from_numpy(crops).to(self.device).permute(0, 3, 1, 2)
         if self.backbone.trunk is None:
             return self.backbone.normalise(pixels / 255)
         if self.int8:
