@@ -9,10 +9,10 @@ from itertools import count
 import torch
 
 from benchmarks.speed import Bench, OneOutput, image_source
+from ncdbench.config.options import RunOptions
+from ncdbench.config.presets import QUICK_VIEWS
 from ncdbench.inputs.images import ImageSource
 from ncdbench.models.views import StoredViews, open_store
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.presets import QUICK_VIEWS
 
 
 def trunk_passes(source: ImageSource, compiled: bool) -> Iterator[object]:
@@ -27,7 +27,7 @@ def stored_steps(bench: Bench, compiled: bool) -> Iterator[object]:
     source = bench.source
     store = open_store(source.backbone, bits=8, bf16=False)
     views = StoredViews(
-        OneOutput(source.collection.training.pictures, source.backbone, source.device, False), store, QUICK_VIEWS
+        OneOutput(source.dataset.training.pictures, source.backbone, source.device, False), store, QUICK_VIEWS
     )
     trainer, generator = bench.trainer("akt", views), torch.Generator().manual_seed(0)
     if compiled:  # the tail only: the losses' shapes change with the labelled share of each batch

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from ncdbench.clustering.matching import cluster_accuracy
+from ncdbench.config.options import RunOptions
 from ncdbench.data.features import write_features
 from ncdbench.evaluation.scoring import all_labels
-from ncdbench.runs.opening import open_source
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.task import training_set
+from ncdbench.pipeline.opening import open_source
+from ncdbench.pipeline.task import training_set
 
 DOMAINS = ("plankton", "plants", "grocery", "omniglot", "caltech101", "birds100", "cifar100-mini", "cars196")
 KEPT = Path("runs/domains")
@@ -51,7 +51,7 @@ def domains() -> Iterator[Domain]:
         if not (path := KEPT / f"{name}.npz").exists():
             source = open_source(name, RunOptions(preset="quick"), {"precision": "fp32"}, "gcd")[0]
             averaged = training_set(source).averaged_features(source.new_tail().to(source.device), 5).cpu()
-            names = all_labels(source.collection.split)[source.collection.training.rows]
+            names = all_labels(source.dataset.split)[source.dataset.training.rows]
             truth = np.unique(names, return_inverse=True)[1]
             write_features(
                 path, {"centre": source.frozen_features().numpy(), "averaged": averaged.numpy(), "truth": truth}

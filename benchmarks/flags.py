@@ -19,8 +19,8 @@ from ncdbench.clustering.familiarity import unfamiliar
 from ncdbench.clustering.matching import matched_correctly
 from ncdbench.clustering.refine import refine
 from ncdbench.clustering.screening import doubtful_labels, screen
+from ncdbench.config.options import RunOptions
 from ncdbench.losses.basics import unit
-from ncdbench.runs.options import RunOptions
 
 PLANTED = 24
 
@@ -40,7 +40,7 @@ EDITS: list[Callable[[Image.Image], Image.Image]] = [
 
 def copies_of(domain: Domain) -> Tensor:
     source = image_source(domain.name, RunOptions(preset="quick"))
-    pictures = source.collection.training.pictures.some(np.arange(PLANTED))
+    pictures = source.dataset.training.pictures.some(np.arange(PLANTED))
     edited = replace(pictures, open=lambda row, side: EDITS[row % len(EDITS)](pictures.open(row, 224)))
     return unit(source.viewer.features(edited, stored=False)[:, 0])
 

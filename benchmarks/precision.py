@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from benchmarks.speed import image_source
+from ncdbench.config.options import RunOptions
 from ncdbench.inputs.viewing import Viewer
-from ncdbench.runs.options import RunOptions
 from ncdbench.training import hardware
 
 IMAGES, ROUNDS = 24, 3
@@ -19,7 +19,7 @@ IMAGES, ROUNDS = 24, 3
 
 def compare(data: str, backbone: str) -> None:
     source = image_source(data, RunOptions(preset="quick", backbone=backbone, device="cpu"))
-    pictures = source.collection.training.pictures.some(np.arange(IMAGES))
+    pictures = source.dataset.training.pictures.some(np.arange(IMAGES))
     names = ["fp32", "int8", *(["bf16"] if hardware.has_bf16(source.device) else [])]
     viewers = {name: Viewer(source.backbone, source.device, None, name) for name in names}
     features = {name: viewer.features(pictures)[:, 0] for name, viewer in viewers.items()}  # also warms them up

@@ -21,6 +21,8 @@ from rich.table import Table
 
 from benchmarks import baseline
 from benchmarks.measure import measure
+from ncdbench.config.options import RunOptions
+from ncdbench.config.presets import QUICK_VIEWS
 from ncdbench.errors import UserError
 from ncdbench.inputs.images import ImageSource
 from ncdbench.methods.base import KnownModel, Method
@@ -29,10 +31,8 @@ from ncdbench.methods.pretraining import Supervised
 from ncdbench.methods.uno import Uno
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, Views, open_store
-from ncdbench.runs.opening import open_source
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.presets import QUICK_VIEWS
-from ncdbench.runs.task import task_of
+from ncdbench.pipeline.opening import open_source
+from ncdbench.pipeline.task import task_of
 from ncdbench.training import hardware
 from ncdbench.training.checkpoints import save_checkpoint
 from ncdbench.training.data import TrainingSet
@@ -95,9 +95,7 @@ class Bench:
 
     def method(self, name: str, new_encoder: Callable[[], torch.nn.Module]) -> Method:
         source = self.source
-        task = task_of(
-            source, len(source.collection.known_classes) + len(source.collection.definition["novel_classes"]), 0
-        )
+        task = task_of(source, len(source.dataset.known_classes) + len(source.dataset.definition["novel_classes"]), 0)
         known = KnownModel(new_encoder(), task.width, task.known)
         if name == "pretrain":
             return Supervised(False, task, known.encoder).to(source.device)
@@ -109,13 +107,13 @@ class Bench:
         return replace(self.schedule, sampler="labelled") if name == "pretrain" else self.schedule
 
     def published(self, name: str) -> Iterator[None]:
-        source, labels = self.source, self.source.collection.labels
+        source, labels = self.source, self.source.dataset.labels
         generator = torch.Generator().manual_seed(0)
         drawn = (rows for _ in count() for rows in epoch_batches(labels, self.schedule_of(name), generator))
         steps = (1 + self.rounds) * self.slow_steps + 2 * baseline.MOST_WORKERS  # the loader never runs dry
         batches = [rows[(labels[rows] < 0).byte().argsort(stable=True)] for rows in islice(drawn, steps)]
         images = baseline.TwoViews(
-            [Path(source.collection.split.images.path(row) or "") for row in source.collection.training.rows],
+            [Path(source.dataset.split.images.path(row) or "") for row in source.dataset.training.rows],
             source.backbone,
         )
         method = self.method(name, lambda: baseline.whole_network(source.backbone))
@@ -123,7 +121,7 @@ class Bench:
 
     def trainer(self, name: str, views: Views) -> Trainer:
         method = self.method(name, self.source.backbone.new_tail)
-        return Trainer(method, TrainingSet(self.source.collection.labels, views), self.schedule_of(name))
+        return Trainer(method, TrainingSet(self.source.dataset.labels, views), self.schedule_of(name))
 
     def product(self, name: str, views: Views) -> Iterator[object]:
         trainer, generator = self.trainer(name, views), torch.Generator().manual_seed(0)
@@ -132,7 +130,7 @@ class Bench:
 
     def fresh(self, pictures: Pictures | None = None, bf16: bool = False) -> FreshViews:
         return FreshViews(
-            pictures or self.source.collection.training.pictures, self.source.backbone, self.source.device, bf16
+            pictures or self.source.dataset.training.pictures, self.source.backbone, self.source.device, bf16
         )
 
     def exact(self) -> Timings:
@@ -148,7 +146,7 @@ class Bench:
 
     def filling(self, images: int, store: ViewStore, bf16: bool) -> Timings:
         """The seconds of a view. Each turn stores its share of `images`, or runs the bare trunk on as many views."""
-        source, pictures = self.source, self.source.collection.training.pictures
+        source, pictures = self.source, self.source.dataset.training.pictures
         trunk, size = source.backbone.trunk, source.backbone.image_size
         assert trunk is not None
         share = max(1, images // (1 + self.rounds))
@@ -170,7 +168,7 @@ class Bench:
 
     def stored(self, images: int, scratch: Path) -> Timings:
         """Stores a sample, beside the bare trunk. The steps then read a store of the whole data set's size."""
-        source, pictures = self.source, self.source.collection.training.pictures
+        source, pictures = self.source, self.source.dataset.training.pictures
         bf16 = hardware.has_bf16(source.device)
         store = open_store(source.backbone, bits=8, bf16=bf16)
         timings = self.filling(images, store, bf16)
@@ -200,9 +198,9 @@ def whole_run(timings: Timings, way: str, labelled: int, images: int, batch: int
 
 def check_sum(source: ImageSource, timings: Timings, options: argparse.Namespace, scratch: Path) -> list[str]:
     """Runs the real command on 128 of the images, and sets its time beside the sum of the stages."""
-    labelled, pile = source.collection.split.labelled[:32], source.collection.split.unlabelled[-96:]
+    labelled, pile = source.dataset.split.labelled[:32], source.dataset.split.unlabelled[-96:]
     for row in [*labelled, *pile]:
-        path = Path(source.collection.split.images.path(row) or "")
+        path = Path(source.dataset.split.images.path(row) or "")
         folder = scratch / "sample" / (f"labelled/{path.parent.name}" if row in labelled else "unlabelled")
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / f"{row}{path.suffix}")
@@ -214,7 +212,7 @@ def check_sum(source: ImageSource, timings: Timings, options: argparse.Namespace
     batches = f"--set batch_size={options.batch} --set pretrain_batch_size={options.batch}"
     seconds, memory, _ = measure(*command, *batches.split())
     summed = 128 * (QUICK_VIEWS + 1) * timings["stored view"] + whole_run(timings, "stored", 32, 128, options.batch)
-    summed += timings["teacher akt"] * 128 / len(source.collection.labels)
+    summed += timings["teacher akt"] * 128 / len(source.dataset.labels)
     memory = max(memory, measure(*command, "--epochs", "10")[1])
     return [
         f"A real run on 128 images took {seconds:.0f} s, start-up included; its stages sum to {summed:.0f} s.",
@@ -237,11 +235,11 @@ def main() -> None:
         run = RunOptions(preset="paper", backbone=options.backbone, device=options.device)
         source = image_source(options.data, run)
         bench = Bench(source, options.batch, options.rounds)
-        sample = min(len(source.collection.labels), 64 if source.device.type == "cpu" else 2048)
+        sample = min(len(source.dataset.labels), 64 if source.device.type == "cpu" else 2048)
         timings = bench.exact() | bench.stored(sample, Path(scratch))
         notes = check_sum(source, timings, options, Path(scratch)) if options.check_sum else []
 
-    sizes = len(source.collection.split.labelled), len(source.collection.labels), options.batch
+    sizes = len(source.dataset.split.labelled), len(source.dataset.labels), options.batch
     published = whole_run(timings, "published", *sizes)
     further = whole_run(timings, "stored", *sizes) + timings["teacher akt"]
     pairs = {
@@ -250,7 +248,7 @@ def main() -> None:
         "exact-uno": (timings["published uno"], timings["fresh uno"]),
         "stored-first": (
             published,
-            further + len(source.collection.labels) * (QUICK_VIEWS + 1) * timings["stored view"],
+            further + len(source.dataset.labels) * (QUICK_VIEWS + 1) * timings["stored view"],
         ),
         "stored-next": (published, further),
         "trunk-share": (timings["trunk view"], timings["stored view"]),

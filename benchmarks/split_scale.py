@@ -14,7 +14,9 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from ncdbench.splitting.load import load_split
+from ncdbench.splitting.load import draw_variant
+from ncdbench.splitting.options import Options
+from ncdbench.splitting.sources import resolve
 
 CLASSES = 1000
 
@@ -33,7 +35,7 @@ def measure(folder: Path) -> str:
     start = time.perf_counter()
     files = sum(len(names) for _, _, names in os.walk(folder))
     walked, processor = time.perf_counter(), time.process_time()
-    load_split(str(folder))
+    draw_variant(*resolve(str(folder), None, "gcd", None, False), Options())
     seconds, processor = time.perf_counter() - walked, time.process_time() - processor
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return f"| {files:,} | {walked - start:.1f} s | {seconds:.1f} s | {processor:.1f} s | {peak:.0f} MB |"

@@ -12,16 +12,16 @@ from ncdbench.errors import TrainingError, UserError
 
 if TYPE_CHECKING:
     from ncdbench.clustering.estimator import RefineClustering as RefineClustering
+    from ncdbench.curation.suggest import suggest as suggest
     from ncdbench.listing import list_names as list_names
+    from ncdbench.pipeline.discover import discover as discover
+    from ncdbench.pipeline.embed import embed as embed
+    from ncdbench.pipeline.estimate import estimate_k as estimate_k
+    from ncdbench.pipeline.examine import inspect as inspect
+    from ncdbench.pipeline.predict import predict as predict
+    from ncdbench.pipeline.pretrain import pretrain as pretrain
     from ncdbench.reporting.report import report as report
     from ncdbench.reviewing.server import review as review
-    from ncdbench.runs.discover import discover as discover
-    from ncdbench.runs.embed import embed as embed
-    from ncdbench.runs.estimate import estimate_k as estimate_k
-    from ncdbench.runs.examine import inspect as inspect
-    from ncdbench.runs.predict import predict as predict
-    from ncdbench.runs.pretrain import pretrain as pretrain
-    from ncdbench.runs.suggest import suggest as suggest
     from ncdbench.splitting.make import make_splits as make_splits
     from ncdbench.sweeping.sweep import sweep as sweep
 
@@ -32,13 +32,13 @@ if sys.platform == "darwin":  # MPS lacks some operations, which then run on the
 
 _MODULES = {
     "make_splits": "splitting.make",
-    "pretrain": "runs.pretrain",
-    "discover": "runs.discover",
-    "embed": "runs.embed",
-    "estimate_k": "runs.estimate",
-    "predict": "runs.predict",
-    "inspect": "runs.examine",
-    "suggest": "runs.suggest",
+    "pretrain": "pipeline.pretrain",
+    "discover": "pipeline.discover",
+    "embed": "pipeline.embed",
+    "estimate_k": "pipeline.estimate",
+    "predict": "pipeline.predict",
+    "inspect": "pipeline.examine",
+    "suggest": "curation.suggest",
     "review": "reviewing.server",
     "RefineClustering": "clustering.estimator",
     "sweep": "sweeping.sweep",

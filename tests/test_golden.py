@@ -8,8 +8,9 @@ import pytest
 import torch
 from torch import nn
 
+from ncdbench.clustering.matching import cluster_accuracy
+from ncdbench.config.resolve import resolve
 from ncdbench.evaluation import protocols
-from ncdbench.evaluation.matching import cluster_accuracy
 from ncdbench.losses.basics import supervised_ce
 from ncdbench.losses.constraints import inter_class, intra_class
 from ncdbench.losses.contrastive import info_nce, supcon
@@ -20,7 +21,6 @@ from ncdbench.methods.base import Context, KnownModel
 from ncdbench.models.heads import with_known
 from ncdbench.models.views import LARGE_VIEWS
 from ncdbench.plugins import METHODS
-from ncdbench.runs.config import resolve
 from ncdbench.training.data import Batch, Task
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())

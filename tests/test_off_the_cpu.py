@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import ncdbench
+from ncdbench.pipeline.examine import examine
+from ncdbench.pipeline.finished import open_run
 from ncdbench.plugins import METHODS
-from ncdbench.runs.examine import examine
-from ncdbench.runs.finished import open_run
 
 
 @pytest.fixture(scope="module")

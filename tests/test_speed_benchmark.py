@@ -4,7 +4,7 @@ import torch
 
 from benchmarks import baseline
 from benchmarks.speed import Bench, image_source, whole_run
-from ncdbench.runs.options import RunOptions
+from ncdbench.config.options import RunOptions
 from ncdbench.training.data import Batch
 
 

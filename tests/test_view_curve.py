@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from benchmarks.view_curve import POOL, WAYS, SharedViews, differences
+from ncdbench.config.options import RunOptions
 from ncdbench.models.views import FreshViews
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.workspace import Workspace
+from ncdbench.pipeline.workspace import Workspace
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from typing import Any
 
 import ncdbench
 from ncdbench.cli.run_options import print_record, with_options
+from ncdbench.config.options import DiscoverOptions
 from ncdbench.records import Result
-from ncdbench.runs.options import DiscoverOptions
 
 LISTED = 30
 

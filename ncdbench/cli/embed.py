@@ -2,7 +2,7 @@ from typing import Any
 
 import ncdbench
 from ncdbench.cli.run_options import print_record, with_options
-from ncdbench.runs.options import EmbedOptions
+from ncdbench.config.options import EmbedOptions
 
 OF_TRAINING = ("setting", "labelled_fraction", "imbalance", "validate", "epochs", "pretrain_epochs", "seed", "force")
 

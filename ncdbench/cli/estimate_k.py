@@ -3,7 +3,7 @@ from typing import Any
 
 import ncdbench
 from ncdbench.cli.run_options import print_record, with_options
-from ncdbench.runs.options import EstimateOptions
+from ncdbench.config.options import EstimateOptions
 
 
 @with_options(EstimateOptions)

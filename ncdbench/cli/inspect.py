@@ -24,6 +24,6 @@ def inspect(
     Example:
       ncdbench inspect runs/cub/ours-akt-1a2b3c4d5e
     """
-    from ncdbench.runs.examine import inspect as write_page
+    from ncdbench.pipeline.examine import inspect as write_page
 
     print(write_page(run, out=out, root=root, device=device, backbone=backbone))

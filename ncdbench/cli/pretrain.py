@@ -2,7 +2,7 @@ from typing import Any
 
 import ncdbench
 from ncdbench.cli.run_options import print_record, with_options
-from ncdbench.runs.options import PretrainOptions
+from ncdbench.config.options import PretrainOptions
 
 
 @with_options(PretrainOptions)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ncdbench.runs.options import OnData, RunOptions, parse_set
+from ncdbench.config.options import OnData, RunOptions, parse_set
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 SHARED = {each.name: each for each in fields(RunOptions)}

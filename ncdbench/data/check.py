@@ -33,13 +33,7 @@ class Checked(NamedTuple):
     problems: dict[int, str]  # the reason for each unreadable row
 
 
-def check_images(images: Images, rows: np.ndarray, *, whole: bool = False) -> tuple[np.ndarray, dict[int, str]]:
-    """The fingerprints and the problems that `examine_images` finds."""
-    checked = examine_images(images, rows, whole=whole, quiet=True)
-    return checked.fingerprints, checked.problems
-
-
-def examine_images(images: Images, rows: np.ndarray, *, whole: bool = False, quiet: bool = False) -> Checked:
+def scan_images(images: Images, rows: np.ndarray, *, whole: bool = False, quiet: bool = False) -> Checked:
     """Readable files are remembered, so a second call costs one `stat` for each.
 
     With `whole`, an oblong picture has other views than when it is cropped, and so gets another fingerprint.

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from ncdbench.evaluation.matching import cluster_accuracy, matched_correctly
+from ncdbench.clustering.matching import cluster_accuracy, matched_correctly
 
 
 def _shares(prefix: str, **parts: np.ndarray) -> dict[str, float]:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import binomtest
 
+from ncdbench.clustering.matching import matched_confusion
 from ncdbench.evaluation import protocols
-from ncdbench.evaluation.matching import matched_confusion
-from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.dataset import Dataset
 from ncdbench.splitting.drawn import DrawnSplit
 
 
@@ -21,8 +21,8 @@ class Scorer:
     test_places: np.ndarray
 
     @classmethod
-    def of(cls, collection: Collection) -> Self:
-        return cls(collection.split, collection.pile_places, collection.test.places)
+    def of(cls, dataset: Dataset) -> Self:
+        return cls(dataset.split, dataset.pile_places, dataset.test.places)
 
     def metrics(self, pile: np.ndarray, test: np.ndarray | None, sides: dict[str, np.ndarray]) -> dict[str, float]:
         """`sides` are the pile's clusters by heads that do not predict."""

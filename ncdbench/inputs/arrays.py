@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ncdbench.clustering.sampling import MOST_ROWS
-from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.source import Source
 from ncdbench.losses.basics import unit
 from ncdbench.models.views import Views, two_different
@@ -58,8 +58,8 @@ class ArrayViews(Views):
 
 
 class ArraySource(Source):
-    def __init__(self, collection: Collection, device: torch.device, features: np.ndarray) -> None:
-        super().__init__(collection, device)
+    def __init__(self, dataset: Dataset, device: torch.device, features: np.ndarray) -> None:
+        super().__init__(dataset, device)
         self.features, self._tail = features, feature_tail(features.shape[2], features.shape[1])
 
     @property
@@ -76,24 +76,24 @@ class ArraySource(Source):
 
     @property
     def most_trained(self) -> int | None:
-        return MOST_ROWS if len(self.collection.labels) > 2 * MOST_ROWS else None
+        return MOST_ROWS if len(self.dataset.labels) > 2 * MOST_ROWS else None
 
     def new_tail(self) -> nn.Module:
         return copy.deepcopy(self._tail)
 
     def views(self, rows: np.ndarray | None = None) -> Views:
-        return ArrayViews(self.features, self.collection.training.rows[self._or_all(rows)], self.device)
+        return ArrayViews(self.features, self.dataset.training.rows[self._or_all(rows)], self.device)
 
     def centre_views(self, rows: np.ndarray | None = None) -> Views:
-        return ArrayViews(self.features[:, :1], self.collection.training.rows[self._or_all(rows)], self.device)
+        return ArrayViews(self.features[:, :1], self.dataset.training.rows[self._or_all(rows)], self.device)
 
     def test_views(self) -> Views:
-        return ArrayViews(self.features[:, :1], self.collection.test.rows, self.device)
+        return ArrayViews(self.features[:, :1], self.dataset.test.rows, self.device)
 
     def frozen_features(self) -> Tensor:
         return self._frozen
 
     @cached_property
     def _frozen(self) -> Tensor:
-        centres = torch.from_numpy(self.features[self.collection.training.rows, 0])
+        centres = torch.from_numpy(self.features[self.dataset.training.rows, 0])
         return nn.functional.normalize(centres, out=centres)

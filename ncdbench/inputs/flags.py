@@ -5,27 +5,27 @@ import pandas as pd
 from torch import Tensor
 
 from ncdbench.clustering.screening import screen
-from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.dataset import Dataset
 
 
-def flags_of(collection: Collection, features: Tensor | None) -> np.ndarray:
+def flags_of(dataset: Dataset, features: Tensor | None) -> np.ndarray:
     """Without `features`, only blank pictures and exact copies are found."""
-    blank, flags = collection.training.blank, np.full(len(collection.labels), "", object)
+    blank, flags = dataset.training.blank, np.full(len(dataset.labels), "", object)
     rows = np.flatnonzero(~blank)
-    groups = collection.training.pictures.fingerprints[rows]
+    groups = dataset.training.pictures.fingerprints[rows]
     if features is not None and len(rows):
         outliers, groups = screen(features[rows] if blank.any() else features)
         flags[rows[outliers]] = "outlier"
     repeated = pd.Index(groups).duplicated(keep=False)
-    alike = pd.DataFrame([_rank(collection, row) for row in rows[repeated]], columns=["pile", "small", "long", "row"])
+    alike = pd.DataFrame([_rank(dataset, row) for row in rows[repeated]], columns=["pile", "small", "long", "row"])
     alike = alike.assign(group=groups[repeated]).sort_values(["pile", "small", "long", "row"])
     flags[alike["row"][alike["group"].duplicated()].to_numpy(int)] = "duplicate"
     flags[blank] = "blank"
     return flags
 
 
-def _rank(collection: Collection, row: int) -> tuple[bool, int, int, int]:
+def _rank(dataset: Dataset, row: int) -> tuple[bool, int, int, int]:
     """Of photos that are alike, the original is a labelled one, else the largest file, else the shortest name."""
-    path = collection.split.images.path(collection.training.rows[row])
-    is_pile = bool(collection.labels[row] < 0)
-    return is_pile, -path.stat().st_size if path else 0, len(path.name) if path else collection.training.rows[row], row
+    path = dataset.split.images.path(dataset.training.rows[row])
+    is_pile = bool(dataset.labels[row] < 0)
+    return is_pile, -path.stat().st_size if path else 0, len(path.name) if path else dataset.training.rows[row], row

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from ncdbench.inputs.arrays import ArrayViews
-from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.source import Source
 from ncdbench.inputs.viewing import Viewer
 from ncdbench.losses.basics import unit
@@ -16,9 +16,9 @@ MOST_STORED = 20_000  # images of a user's pile with stored views: 2.6 GB in pre
 
 
 class ImageSource(Source):
-    def __init__(self, collection: Collection, viewer: Viewer, count: int | str) -> None:
+    def __init__(self, dataset: Dataset, viewer: Viewer, count: int | str) -> None:
         """`count` is the number of fixed augmented views, or "fresh"."""
-        super().__init__(collection, viewer.device)
+        super().__init__(dataset, viewer.device)
         self.viewer, self.count, self.backbone, self.store = viewer, count, viewer.backbone, viewer.store
 
     @property
@@ -35,7 +35,7 @@ class ImageSource(Source):
 
     @property
     def most_trained(self) -> int | None:
-        is_large = len(self.collection.labels) > MOST_STORED and not self.collection.is_benchmark
+        is_large = len(self.dataset.labels) > MOST_STORED and not self.dataset.is_benchmark
         return MOST_STORED if is_large else None
 
     def new_tail(self) -> nn.Module:
@@ -45,7 +45,7 @@ class ImageSource(Source):
         """Which (image, view) of these training rows and of the test images the store lacks."""
         assert self.store
         training = self.store.missing(self._pictures(rows).fingerprints, int(self.count))
-        return training, self.store.missing(self.collection.test.pictures.fingerprints, 0)
+        return training, self.store.missing(self.dataset.test.pictures.fingerprints, 0)
 
     def require_space(self, rows: np.ndarray | None = None) -> None:
         if self.store:
@@ -61,17 +61,17 @@ class ImageSource(Source):
         return self.viewer.views_of(self._pictures(rows), 0, stored=not self.most_trained)
 
     def test_views(self) -> Views:
-        return self.viewer.views_of(self.collection.test.pictures, 0)
+        return self.viewer.views_of(self.dataset.test.pictures, 0)
 
     def frozen_features(self) -> Tensor:
         return self._frozen
 
     @cached_property
     def _frozen(self) -> Tensor:
-        return unit(self.viewer.centre_features(self.collection.training.pictures, small=bool(self.most_trained)))
+        return unit(self.viewer.centre_features(self.dataset.training.pictures, small=bool(self.most_trained)))
 
     def _pictures(self, rows: np.ndarray | None) -> Pictures:
-        return self.collection.training.pictures.some(self._or_all(rows))
+        return self.dataset.training.pictures.some(self._or_all(rows))
 
 
 class SinglePass(ImageSource):
@@ -89,5 +89,5 @@ class SinglePass(ImageSource):
     centre_views = views
 
     def test_views(self) -> Views:
-        features = self.viewer.features(self.collection.test.pictures)
+        features = self.viewer.features(self.dataset.test.pictures)
         return ArrayViews(features.numpy(), np.arange(len(features)), self.device)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ncdbench.clustering.sampling import spread_sample
-from ncdbench.inputs.collection import Collection
+from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.flags import flags_of
 from ncdbench.models.views import Views
 
@@ -16,8 +16,8 @@ from ncdbench.models.views import Views
 class Source(ABC):
     """Nothing is computed or stored until it is asked for. `rows` are some of the collection's training rows."""
 
-    def __init__(self, collection: Collection, device: torch.device) -> None:
-        self.collection, self.device = collection, device
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+        self.dataset, self.device = dataset, device
 
     @property
     @abstractmethod
@@ -65,18 +65,18 @@ class Source(ABC):
     @cached_property
     def flags(self) -> np.ndarray:
         """Of each training row: empty, blank, outlier or duplicate."""
-        return flags_of(self.collection, None if self.weights_digest == "random" else self.frozen_features())
+        return flags_of(self.dataset, None if self.weights_digest == "random" else self.frozen_features())
 
     @cached_property
     def working_rows(self) -> np.ndarray:
         """The rows that classes are found on: without a user's flagged photos, and at most `most_trained`."""
-        labels = self.collection.labels
+        labels = self.dataset.labels
         aside = torch.zeros(len(labels), dtype=torch.bool)
-        if not self.collection.is_benchmark:
+        if not self.dataset.is_benchmark:
             aside = torch.from_numpy(self.flags != "") & (labels < 0)
         if self.most_trained:
             return spread_sample(self.frozen_features(), labels, self.most_trained, aside=aside).numpy()
         return self._or_all(None) if aside.sum() == (labels < 0).sum() else np.flatnonzero(~aside.numpy())
 
     def _or_all(self, rows: np.ndarray | None) -> np.ndarray:
-        return np.arange(len(self.collection.labels)) if rows is None else rows
+        return np.arange(len(self.dataset.labels)) if rows is None else rows

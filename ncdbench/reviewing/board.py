@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ncdbench.clustering.kmeans import BLOCK, cluster_means
-from ncdbench.curation.labels_file import JUNK
 from ncdbench.curation.lasting import UNNAMED
+from ncdbench.data.labels_file import JUNK
 from ncdbench.losses.basics import unit
 
 SHOWN_BESIDE = 24

@@ -19,13 +19,13 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from ncdbench.clustering.screening import doubtful_labels
-from ncdbench.curation.labels_file import JUNK
+from ncdbench.curation.album import Album
+from ncdbench.curation.suggest import worth_asking
 from ncdbench.data.decode import UnreadableImage
+from ncdbench.data.labels_file import JUNK
 from ncdbench.errors import UserError
+from ncdbench.pipeline.finished import read_run
 from ncdbench.reviewing.session import Session
-from ncdbench.runs.album import Album
-from ncdbench.runs.finished import read_run
-from ncdbench.runs.suggest import worth_asking
 
 LOOPBACK = "127.0.0.1"
 SIDES = {"thumbnail": 320, "photo": 2560}

@@ -10,13 +10,13 @@ import torch
 
 from ncdbench.clustering.automatic import sort_features
 from ncdbench.clustering.kmeans import kmeans
-from ncdbench.curation.finding import spellings
-from ncdbench.curation.labels_file import JUNK, editing
+from ncdbench.curation.album import Album, Decision
 from ncdbench.curation.lasting import free_names, lasting_names
+from ncdbench.data.finding import spellings
+from ncdbench.data.labels_file import JUNK, editing
 from ncdbench.data.text import clean_label
 from ncdbench.errors import UserError
 from ncdbench.reviewing.board import Board
-from ncdbench.runs.album import Album, Decision
 
 LONGEST_NAME = 200
 MOST_UNDONE = 200

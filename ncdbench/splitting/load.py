@@ -9,31 +9,7 @@ from ncdbench.splitting.draw import draw
 from ncdbench.splitting.drawn import DrawnSplit
 from ncdbench.splitting.options import Options, vary
 from ncdbench.splitting.relabel import beneath, with_recorded_labels
-from ncdbench.splitting.sources import resolve, resolve_table
-
-
-def load_split(
-    data: str,
-    *,
-    setting: str | None = None,
-    default_setting: str = "gcd",
-    known: int | str | Path | None = None,
-    labelled_fraction: float | None = None,
-    imbalance: float | None = None,
-    validate: bool = False,
-    root: Path | None = None,
-    download: bool = True,
-    no_labels: bool = False,
-) -> DrawnSplit:
-    """Draws the split of `data`: a benchmark's name, a split file, a folder or a CSV manifest.
-
-    Without `setting`, a split file keeps its own, images with an unlabelled pile get `gcd`, and
-    anything else gets `default_setting`. With `no_labels` every image is in the pile and no class is known.
-    docs/data.md describes the other options.
-    """
-    options = Options(setting, known, labelled_fraction, imbalance, validate, no_labels=no_labels)
-    definition, table = resolve(str(data), setting, default_setting, root, download, no_labels=no_labels)
-    return draw_variant(definition, table, options)
+from ncdbench.splitting.sources import resolve_table
 
 
 def split_of_table(
@@ -48,7 +24,7 @@ def split_of_table(
     validate: bool = False,
     no_labels: bool = False,
 ) -> DrawnSplit:
-    """As `load_split`, for a table in memory. `name` names the split and its runs' folder. Opens no picture."""
+    """Draws the split of a table in memory. `name` names the split and its runs' folder. Opens no picture."""
     options = Options(setting, known, labelled_fraction, imbalance, validate, no_labels=no_labels)
     return draw_variant(*resolve_table(table, name, setting, default_setting, no_labels=no_labels), options)
 

@@ -7,10 +7,10 @@ from functools import cache
 from itertools import product
 from typing import Any
 
+from ncdbench.config.options import RunOptions
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
 from ncdbench.plugins import ESTIMATORS, METHODS
-from ncdbench.runs.options import RunOptions
 from ncdbench.sweeping.job import Job
 from ncdbench.sweeping.plan import AXES, Block, Plan, located
 

@@ -9,13 +9,13 @@ from typing import Any
 import timm
 
 from ncdbench import files
+from ncdbench.config.options import RunOptions
+from ncdbench.config.resolve import given_values
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
 from ncdbench.models.catalogue import BACKBONES, HUB, short_name
+from ncdbench.pipeline.discover import Run
 from ncdbench.plugins import METHODS
-from ncdbench.runs.config import given_values
-from ncdbench.runs.discover import Run
-from ncdbench.runs.options import RunOptions
 from ncdbench.splitting import options as splitting
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.sources import find_path, resolve

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from joblib import Parallel, delayed
 
+from ncdbench.config.resolve import BackboneSettings, build, given_values
 from ncdbench.console import note, stderr
 from ncdbench.errors import TrainingError, UserError
-from ncdbench.runs.config import BackboneSettings, build, given_values
 from ncdbench.sweeping.job import Entry, Job, Opener, method_class
 from ncdbench.sweeping.summary import label
 
@@ -66,7 +66,7 @@ def store_views(jobs: list[Job]) -> None:
             run = opener.open(job)
             source = run.source
             # Of a user's pile, a run may store only a part.
-            is_due = run.collection.is_benchmark and source.has_views_at_hand and not run.finished
+            is_due = run.dataset.is_benchmark and source.has_views_at_hand and not run.finished
             if is_due and source.device.type == "cpu":
                 source.views()
 

@@ -9,11 +9,11 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from ncdbench.config.options import RunOptions
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.data.text import read_text
 from ncdbench.errors import UserError, unknown
 from ncdbench.models.catalogue import WEIGHT_SUFFIXES
-from ncdbench.runs.options import RunOptions
 from ncdbench.sweeping.catalogue import find_plan
 
 # Every axis with the type of its values, from the one that changes slowest to the one that changes fastest.

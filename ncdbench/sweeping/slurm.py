@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from ncdbench.config.resolve import build
 from ncdbench.console import note
 from ncdbench.errors import UserError
-from ncdbench.runs.config import build
 from ncdbench.sweeping.job import Entry, Job, Opener
 from ncdbench.sweeping.local import attempt
 from ncdbench.sweeping.plan import located, table

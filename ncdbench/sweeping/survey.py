@@ -8,16 +8,16 @@ import numpy as np
 from huggingface_hub import constants as hub
 from torch import nn
 
+from ncdbench.config.resolve import flat_pretraining
 from ncdbench.console import progress
 from ncdbench.errors import UserError
 from ncdbench.inputs.images import ImageSource
 from ncdbench.methods.base import KnownModel
 from ncdbench.models.heads import Memory
 from ncdbench.models.store import view_keys
-from ncdbench.runs.config import flat_pretraining
-from ncdbench.runs.discover import Run
-from ncdbench.runs.stage import read_record
-from ncdbench.runs.task import task_of
+from ncdbench.pipeline.discover import Run
+from ncdbench.pipeline.stage import read_record
+from ncdbench.pipeline.task import task_of
 from ncdbench.sweeping.job import Entry, Job, Opener
 from ncdbench.training.checkpoints import trained_state
 
@@ -34,11 +34,11 @@ class Disk:
         self.checkpoint = 0
 
     def add(self, run: Run) -> None:
-        source, collection = run.source, run.collection
+        source, dataset = run.source, run.dataset
         if isinstance(source, ImageSource) and source.store:
             store = source.store.folder, source.store.record.itemsize
-            for images, missing in zip((collection.training, collection.test), source.missing_views(), strict=True):
-                if images is collection.training or run.kind.classifies_known:
+            for images, missing in zip((dataset.training, dataset.test), source.missing_views(), strict=True):
+                if images is dataset.training or run.kind.classifies_known:
                     rows, views = missing.nonzero()
                     keys = view_keys(images.pictures.fingerprints[rows], views)
                     self.views[store] = np.union1d(self.views.get(store, keys), keys)
@@ -50,7 +50,7 @@ class Disk:
                 self.folders[folder] = _weight_bytes(pretrained) + RECORD_BYTES
         task = task_of(source, run.count if isinstance(run.count, int) else 2 * run.known + 2, run.options.seed)
         weights = _weight_bytes(run.kind(run.config.method, task, source.new_tail(), pretrained))
-        names = sum(len(collection.split.images.names[row]) + PREDICTION_BYTES for row in collection.pile_rows)
+        names = sum(len(dataset.split.images.names[row]) + PREDICTION_BYTES for row in dataset.pile_rows)
         self.folders[run.folder] = weights + names + RECORD_BYTES
         if run.config.schedule.epochs:  # SGD keeps one more copy of the weights, and AdamW two
             self.checkpoint = max(self.checkpoint, weights * (3 if run.config.schedule.optimizer == "adamw" else 2))

@@ -6,7 +6,7 @@ from ncdbench.clustering import neighbours
 from ncdbench.clustering.brent import brent
 from ncdbench.clustering.estimation import Problem
 from ncdbench.clustering.kmeans import kmeans, known_first, lloyd, semi_supervised_kmeans
-from ncdbench.evaluation.matching import cluster_accuracy
+from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.losses.basics import unit
 
 

@@ -8,9 +8,9 @@ import pytest
 
 import ncdbench
 from ncdbench import UserError
+from ncdbench.curation.album import Album
+from ncdbench.pipeline.finished import read_run
 from ncdbench.reviewing.session import Session
-from ncdbench.runs.album import Album
-from ncdbench.runs.finished import read_run
 
 
 @pytest.fixture

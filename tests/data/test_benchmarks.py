@@ -16,7 +16,7 @@ from ncdbench.data import cifar
 from ncdbench.data.registry import Request, list_data
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import read_definition, shipped_file
-from ncdbench.splitting.load import load_split
+from tests.helpers import drawn_split
 
 # Labelled, unlabelled and test images in the literature's code.
 COUNTS = {
@@ -27,7 +27,7 @@ COUNTS = {
 
 
 def load(name, root, **options):
-    return load_split(name, root=root, download=False, **options)
+    return drawn_split(name, root=root, download=False, **options)
 
 
 def copy(source, target):

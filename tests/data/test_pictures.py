@@ -5,11 +5,16 @@ import pytest
 from PIL import Image
 
 from ncdbench.data import check, decode
-from ncdbench.data.check import check_images
+from ncdbench.data.check import scan_images
 from ncdbench.data.decode import UnreadableImage, open_picture
 from ncdbench.data.table import ArrayImages, FileImages
 
 NOISE = np.random.RandomState(0).randint(0, 256, (64, 64, 3), np.uint8)
+
+
+def scanned(images, rows):
+    found = scan_images(images, rows, quiet=True)
+    return found.fingerprints, found.problems
 
 
 def palette_picture():
@@ -75,7 +80,7 @@ def test_every_unreadable_picture_gets_its_reason(tmp_path):
     (tmp_path / "huge.pbm").write_bytes(b"P4 12000 10001 ")
     (tmp_path / "copy.jpg").write_bytes(whole)
     names = ["good.jpg", "cut.jpg", "text.jpg", "huge.pbm", "gone.jpg", "copy.jpg"]
-    prints, problems = check_images(FileImages(tmp_path, names), np.array([5, 4, 3, 2, 1, 0]))
+    prints, problems = scanned(FileImages(tmp_path, names), np.array([5, 4, 3, 2, 1, 0]))
     assert sorted(problems) == [1, 2, 3, 4]
     for row, words in {1: "truncated", 2: "not a picture", 3: "120 million", 4: "No such file"}.items():
         assert words in problems[row]
@@ -86,18 +91,18 @@ def test_a_second_check_decodes_only_what_changed(tmp_path, monkeypatch):
     images, rows = FileImages(tmp_path, ["a.bmp", "b.bmp"]), np.arange(2)
     for name in images.names:
         Image.fromarray(NOISE).save(tmp_path / name)
-    before, _ = check_images(images, rows)
+    before, _ = scanned(images, rows)
     times = (tmp_path / "b.bmp").stat()
     Image.fromarray(NOISE[::-1]).save(tmp_path / "new.bmp")
     os.utime(tmp_path / "new.bmp", ns=(times.st_atime_ns, times.st_mtime_ns))  # the same size and date
     (tmp_path / "new.bmp").replace(tmp_path / "b.bmp")
     opened = []
     monkeypatch.setattr(check, "open_picture", lambda path, min_side: opened.append(path.name) or Image.open(path))
-    after, _ = check_images(images, rows)
+    after, _ = scanned(images, rows)
     assert opened == ["b.bmp"]
     assert after[0] == before[0] and after[1] != before[1]
 
 
 def test_arrays_are_fingerprinted_by_their_pixels():
-    prints, problems = check_images(ArrayImages(np.stack([NOISE, NOISE[::-1], NOISE]), "abc"), np.arange(3))
+    prints, problems = scanned(ArrayImages(np.stack([NOISE, NOISE[::-1], NOISE]), "abc"), np.arange(3))
     assert prints[0] == prints[2] != prints[1] and not problems

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch import nn
 
+from ncdbench.config.resolve import resolve
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.plugins import METHODS
-from ncdbench.runs.config import resolve
 from ncdbench.training.data import Batch, Task, TrainingSet
 
 WIDTH, KNOWN, CLASSES = 12, 3, 7

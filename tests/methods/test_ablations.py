@@ -10,7 +10,7 @@ from ncdbench.losses.basics import unit
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.relations import class_cycle, instance_consistency
 from ncdbench.losses.transfer import feature_mse, mutual_information
-from ncdbench.methods.variants import VARIANTS, variant_name
+from ncdbench.records.variants import VARIANTS, variant_name
 
 BASE = {"supervised", "entropy", "distill"}
 

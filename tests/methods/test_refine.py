@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 
 import ncdbench
-from ncdbench.evaluation.matching import matched_correctly
+from ncdbench.clustering.matching import matched_correctly
 from ncdbench.losses.basics import unit
 from ncdbench.methods.refine import Refine
 from ncdbench.training.data import Task

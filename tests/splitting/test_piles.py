@@ -8,8 +8,9 @@ from ncdbench.data.manifest import table_of_frame
 from ncdbench.data.table import FileImages, table_of_labels
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition, write_definition
-from ncdbench.splitting.load import load_split, split_of_table
+from ncdbench.splitting.load import split_of_table
 from ncdbench.splitting.relabel import with_labels
+from tests.helpers import drawn_split
 
 
 def fill(folder, *names):
@@ -26,7 +27,7 @@ def named(split):
 
 
 def reloaded(split, folder):
-    return load_split(str(write_definition(Definition(**split.definition), folder)))
+    return drawn_split(str(write_definition(Definition(**split.definition), folder)))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def reloaded(split, folder):
 )
 def test_a_folder_without_labels_is_one_pile(tmp_path, capsys, names, no_labels):
     folder = fill(tmp_path / "photos", *names, "ncdbench-labels.csv")
-    split = load_split(str(folder), default_setting="ncd", no_labels=no_labels)
+    split = drawn_split(str(folder), default_setting="ncd", no_labels=no_labels)
     assert named(split) == ({}, names) and split.truth is None
     assert (split.definition["setting"], split.definition["known_classes"]) == ("gcd", [])
     assert reloaded(split, tmp_path).definition == split.definition
@@ -52,11 +53,11 @@ def test_a_folder_without_labels_is_one_pile(tmp_path, capsys, names, no_labels)
 @pytest.mark.parametrize("text", ["image,label\na.jpg,\nb.jpg,\n", "Path\nb.jpg\na.jpg", "a.jpg\r\nb.jpg\r\n"])
 def test_a_manifest_without_labels_is_one_pile(tmp_path, text):
     (fill(tmp_path, "a.jpg", "b.jpg") / "m.csv").write_text(text)
-    assert named(load_split(str(tmp_path / "m.csv"))) == ({}, ["a.jpg", "b.jpg"])
+    assert named(drawn_split(str(tmp_path / "m.csv"))) == ({}, ["a.jpg", "b.jpg"])
 
 
 def test_a_benchmark_can_lose_its_labels(tmp_path):
-    split = load_split("digits", no_labels=True)
+    split = drawn_split("digits", no_labels=True)
     assert split.definition["counts"] == {"labelled": 0, "unlabelled": 1442, "test": 0} and split.truth is None
     assert reloaded(split, tmp_path).definition == split.definition
 
@@ -66,7 +67,7 @@ def test_a_benchmark_can_lose_its_labels(tmp_path):
 )
 def test_options_that_need_labels_say_so(tmp_path, options, message):
     with pytest.raises(UserError, match=message):
-        load_split(str(fill(tmp_path, "1.jpg")), **options)
+        drawn_split(str(fill(tmp_path, "1.jpg")), **options)
 
 
 @pytest.mark.parametrize("labels", [[7, 8, None], [7, 8, -1], ["7", "8 ", ""], pd.array([7, 8, pd.NA], "Int64")])
@@ -89,7 +90,7 @@ def test_a_labelled_table_becomes_a_benchmark(tmp_path):
 
 def test_labels_on_top_add_correct_and_remove(tmp_path):
     names = ["labelled/cat/1.jpg", "labelled/dog/2.jpg", *(f"unlabelled/{n}.jpg" for n in (3, 4, 5, 6))]
-    plain = load_split(str(fill(tmp_path / "photos", *names)))
+    plain = drawn_split(str(fill(tmp_path / "photos", *names)))
     split = with_labels(plain, {names[0]: "dog", names[2]: "arctic\u00a0fox", names[3]: ""}, {names[4]})
     assert named(split) == ({names[0]: "dog", names[1]: "dog", names[2]: "arctic fox"}, [names[3], names[5]])
     assert split.definition["known_classes"] == ["dog", "arctic fox"]
@@ -102,7 +103,7 @@ def test_labels_on_top_add_correct_and_remove(tmp_path):
 
 
 def test_labels_on_top_of_a_benchmark_keep_its_truth(pets):
-    split = with_labels(load_split(str(pets), setting="ncd"), {"train/f/00.jpg": "f"})
+    split = with_labels(drawn_split(str(pets), setting="ncd"), {"train/f/00.jpg": "f"})
     classes = split.definition["known_classes"] + split.definition["novel_classes"]
     assert classes == list("abcfde") and split.definition["setting"] == "gcd"
     assert [name.split("/")[1] for name in named(split)[1]] == [classes[label] for label in split.truth.unlabelled]

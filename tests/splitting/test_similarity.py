@@ -14,8 +14,8 @@ from ncdbench.cli.make_splits import make_splits as command
 from ncdbench.errors import UserError
 from ncdbench.splitting import embedding, similarity
 from ncdbench.splitting.definition import shipped_file
-from ncdbench.splitting.load import load_split
 from ncdbench.splitting.make import make_splits
+from tests.helpers import drawn_split
 
 GROUPS = "Amphibians Animalia Arachnids Birds Fungi Insects Mammals Mollusks Plants Fishes Reptiles".split()  # noqa: SIM905
 
@@ -69,13 +69,13 @@ def test_inat21_follows_the_brute_force_ranking(inat, top_k):
 def test_inat21_is_then_found_by_name_in_both_settings(inat, tmp_path):
     hard = make_splits("inat21", **inat)[3]
     with pytest.raises(UserError, match="train_mini.tar.gz"):
-        load_split("inat21-hard", root=tmp_path, download=False)
+        drawn_split("inat21-hard", root=tmp_path, download=False)
     for species in hard["known_classes"] + hard["novel_classes"]:
         (tmp_path / "inat21/2021_train_mini" / species).mkdir(parents=True)
         for name in ("1.jpg", "2.jpg"):
             (tmp_path / "inat21/2021_train_mini" / species / name).touch()
     for data in ("inat21-hard", hard["path"]):
-        split = load_split(data, setting="ncd", root=tmp_path, download=False)
+        split = drawn_split(data, setting="ncd", root=tmp_path, download=False)
         assert split.definition["counts"] == {"labelled": 240, "unlabelled": 200, "test": 0}
     assert make_splits("inat21", **inat)[3]["counts"] == {"labelled": 120, "unlabelled": 320, "test": 0}
 
@@ -98,7 +98,7 @@ def test_the_command_splits_any_data_by_similarity(pets, tmp_path):
     printed = CliRunner().invoke(app, [str(pets), *options.split()]).stdout
     assert f"pets-known4-hard: distance {expected[0][0]:.4f}" in printed
     for level, rank in (("hard", 0), ("medium", 7), ("easy", 14)):
-        split = load_split(str(tmp_path / f"pets-known4-{level}.json"))
+        split = drawn_split(str(tmp_path / f"pets-known4-{level}.json"))
         assert split.definition["novel_classes"] == expected[rank][1]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import ncdbench
 from ncdbench.errors import UserError
-from ncdbench.methods.variants import VARIANTS
+from ncdbench.records.variants import VARIANTS
 from ncdbench.sweeping.catalogue import shipped
 from ncdbench.sweeping.grid import expand
 from ncdbench.sweeping.job import Opener

@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 
 import ncdbench
 from ncdbench.cli import app
-from ncdbench.runs.discover import Run
-from ncdbench.runs.options import RunOptions
+from ncdbench.config.options import RunOptions
+from ncdbench.pipeline.discover import Run
 
 # `python -m ncdbench` for each command line in turn, since starting Python and torch costs more than a run.
 EACH_COMMAND = """

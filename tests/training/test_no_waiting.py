@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ncdbench.runs.discover import Run
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.pretrain import pretrained_model
+from ncdbench.config.options import RunOptions
+from ncdbench.pipeline.discover import Run
+from ncdbench.pipeline.pretrain import pretrained_model
 from ncdbench.training.loop import Trainer
 
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from ncdbench.config.options import RunOptions
 from ncdbench.models import packed
 from ncdbench.models.store import ViewStore
-from ncdbench.runs.discover import Run
-from ncdbench.runs.options import RunOptions
+from ncdbench.pipeline.discover import Run
 from ncdbench.training import loop
 
 

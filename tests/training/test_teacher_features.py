@@ -3,10 +3,10 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
+from ncdbench.config.options import RunOptions
 from ncdbench.methods.ours_akt import OursAkt
-from ncdbench.runs.discover import Run
-from ncdbench.runs.options import RunOptions
-from ncdbench.runs.pretrain import pretrained_model
+from ncdbench.pipeline.discover import Run
+from ncdbench.pipeline.pretrain import pretrained_model
 from ncdbench.training import loop, teacher_features
 
 

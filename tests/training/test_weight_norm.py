@@ -3,9 +3,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from ncdbench.config.options import RunOptions
 from ncdbench.models.heads import Prototypes
-from ncdbench.runs.discover import Run
-from ncdbench.runs.options import RunOptions
+from ncdbench.pipeline.discover import Run
 from ncdbench.training.data import Task
 from tests.training.test_teacher_features import trainer_of
 

@@ -1,0 +1,115 @@
+"""From the options and the preset to how a run turns its inputs into features. Nothing here touches a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ncdbench.config import presets
+from ncdbench.config.options import RunOptions
+from ncdbench.config.resolve import BackboneSettings
+from ncdbench.data.registry import BENCHMARKS
+from ncdbench.errors import UserError
+from ncdbench.methods.base import Context
+from ncdbench.models.backbone import Backbone
+from ncdbench.models.catalogue import short_name
+
+FEATURES = "features"  # stands for the backbone of a run on features
+
+
+@dataclass(frozen=True)
+class Recipe:
+    preset: str
+    backbone: str
+    image_size: int | None
+    views: int | str  # how many augmented ones there are besides the centre, or "fresh"
+    store_bits: int | None
+    precision: str
+    trained_blocks: int
+    # These follow from the above and from the data.
+    setting: str
+    dataset: str | None
+    trained_whole: bool = False
+    as_published: bool = False
+    mixed_precision: bool = False
+
+    def record(self) -> dict[str, Any]:
+        """As results and the hashes of their folders have it."""
+        names = "preset", "backbone", "image_size", "views", "store_bits", "precision"
+        deeper = {"trained_blocks": self.trained_blocks} if self.trained_blocks != 1 else {}
+        mixed = {"mixed_precision": True} if self.mixed_precision else {}
+        return {name: getattr(self, name) for name in names} | deeper | mixed
+
+    def settings_used(self) -> set[str]:
+        """The fields of `BackboneSettings` that matter to this recipe."""
+        if self.backbone == FEATURES:
+            return set()
+        uses = {
+            "store_bits": self.store_bits,
+            "trained_blocks": not self.trained_whole,
+            "mixed_precision": not self.trained_whole and self.views != 0,
+        }
+        return {"precision", "architecture"} | {name for name, used in uses.items() if used}
+
+    def context(self, classes: int = 0, known: int | None = None) -> Context:
+        return Context(
+            self.preset, self.setting, self.trained_whole, self.dataset or "", classes, self.views == 0, known != 0
+        )
+
+
+def preset_of(options: RunOptions, dataset: str | None) -> str:
+    return options.preset or ("paper" if _is_of_the_papers(dataset) else "quick")
+
+
+def shows_whole(options: RunOptions, dataset: str | None) -> bool:
+    """A user's subject may lie anywhere in the picture; the papers' recipes crop."""
+    return dataset is None and options.preset != "paper"
+
+
+def backbone_of(options: RunOptions, definition: Mapping[str, Any]) -> tuple[str, int | None]:
+    """The name or file to load, and the image size if it is not the backbone's own."""
+    preset = preset_of(options, definition["dataset"])
+    usual = presets.default_backbone(preset, definition["dataset"], definition["setting"])
+    name = short_name(str(options.backbone or usual))
+    small = presets.QUICK_IMAGE_SIZE if preset == "quick" and name == presets.QUICK_BACKBONE else None
+    return name, options.image_size or small
+
+
+def image_recipe(
+    options: RunOptions, settings: BackboneSettings, definition: Mapping[str, Any], backbone: Backbone, fastest: str
+) -> Recipe:
+    """`fastest` is the precision that `auto` stands for on this device."""
+    dataset, setting = definition["dataset"], definition["setting"]
+    preset = preset_of(options, dataset)
+    quick = preset == "quick"
+    views = options.views if options.views is not None else presets.QUICK_VIEWS if quick else "fresh"
+    if views == 0 and backbone.digest == "random":
+        raise UserError(f"--views 0 trains nothing, but {backbone.name} starts at random. Give another --backbone.")
+    if backbone.trunk is None and views != 0:
+        views = "fresh"
+    # The published ViT recipes run in 32 bits, and the tiny network has nothing to gain.
+    may_round = backbone.name != "tiny" and (quick or backbone.trained_whole)
+    is_usual = backbone_of(options, definition)[0] == presets.default_backbone(preset, dataset, setting)
+    is_stored = views != "fresh" and backbone.trunk is not None
+    recipe = Recipe(
+        preset=preset,
+        backbone=backbone.name,
+        image_size=backbone.image_size,
+        views=views,
+        store_bits=(settings.store_bits if backbone.class_token_tail else 16) if is_stored else None,
+        precision=(fastest if may_round else "fp32") if settings.precision == "auto" else settings.precision,
+        trained_blocks=backbone.blocks,
+        setting=setting,
+        dataset=dataset,
+        trained_whole=backbone.trained_whole,
+        as_published=not quick and _is_of_the_papers(dataset) and is_usual,
+    )
+    return replace(recipe, mixed_precision=settings.mixed_precision and "mixed_precision" in recipe.settings_used())
+
+
+def feature_recipe(options: RunOptions, setting: str, views: int) -> Recipe:
+    """`views` counts all that the features have of an image."""
+    return Recipe(options.preset or "quick", FEATURES, None, views - 1, None, "fp32", 1, setting, None)
+
+
+def _is_of_the_papers(dataset: str | None) -> bool:
+    return dataset is not None and BENCHMARKS[dataset].paper_benchmark

@@ -1,0 +1,159 @@
+"""From a preset, a method's defaults and --set to the resolved config of a run."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from ncdbench.compatibility import as_before
+from ncdbench.config import presets
+from ncdbench.config.options import RunOptions
+from ncdbench.console import warn
+from ncdbench.errors import UserError, unknown
+from ncdbench.methods.base import Context, Method
+from ncdbench.plugins import METHODS
+from ncdbench.training.schedule import Count, Schedule, Size
+
+Fields = TypeVar("Fields")
+PRETRAIN = "pretrain_"
+
+
+@dataclass(frozen=True)
+class BackboneSettings:
+    """The --set keys that concern the backbone and its views, whatever the method."""
+
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
+    store_bits: Literal[8, 16] = 8
+    architecture: str | None = None
+    trained_blocks: Size = 1
+    mixed_precision: bool = False  # the tail trains in bfloat16, whatever `precision` its trunk has
+
+
+Machinery = BackboneSettings  # its released name
+
+
+@dataclass(frozen=True)
+class Pretraining(Schedule):
+    sampler: Literal["labelled"] = "labelled"
+    from_means: bool = False  # start the prototypes at the class means, not at random
+    rotation_epochs: Count = 0  # of rotation prediction first; only the last stage trains after it
+
+
+@dataclass(frozen=True)
+class Config:
+    schedule: Schedule
+    pretraining: Pretraining | None  # None when the method does not pretrain
+    method: Any
+    overrides: dict[str, Any]  # the --set values that differ from the defaults
+
+    def flat(self) -> dict[str, Any]:
+        pretraining = flat_pretraining(self.pretraining) if self.pretraining else {}
+        return json.loads(json.dumps(asdict(self.schedule) | pretraining | asdict(self.method)))
+
+    def identity(self) -> dict[str, Any]:
+        """`flat`, without the fields that earlier releases lacked and that change nothing."""
+        silent = as_before(self.schedule) | as_before(self.method)
+        silent |= {PRETRAIN + name for name in as_before(self.pretraining)} if self.pretraining else set()
+        return {name: value for name, value in self.flat().items() if name not in silent}
+
+
+def flat_pretraining(pretraining: Pretraining) -> dict[str, Any]:
+    return {PRETRAIN + name: value for name, value in asdict(pretraining).items()}
+
+
+def build(kind: type[Fields], values: Mapping[str, Any], prefix: str = "") -> Fields:
+    """A dataclass from those `values` that name its fields, converted and checked."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    try:
+        return TypeAdapter(kind).validate_python(
+            {name: values[prefix + name] for name in names if prefix + name in values}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{prefix}{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}.") from error
+
+
+def method_of(given: str | type[Method]) -> tuple[str, type[Method]]:
+    """The name and the class, from either."""
+    if not isinstance(given, str) and not (isinstance(given, type) and issubclass(given, Method)):
+        raise UserError(f"A method is a name or a subclass of ncdbench.methods.base.Method, not {given!r:.80}.")
+    name = METHODS.name_of(given)
+    return name, METHODS.load(name) if isinstance(given, str) else given
+
+
+def given_values(options: RunOptions, method: type[Method]) -> dict[str, Any]:
+    """What the user set, with every key checked against the method's."""
+    valid = [field.name for kind in (BackboneSettings, Schedule, method.Config) for field in fields(kind)]
+    valid += [PRETRAIN + field.name for field in fields(Pretraining)]
+    values = {}
+    for key, value in options.set.items():
+        name = key if key in valid else key.lower().replace("-", "_")
+        if name not in valid:
+            raise unknown("--set key", key, valid)
+        values[name] = _typed(value)
+    lengths = {"epochs": options.epochs, "pretrain_epochs": options.pretrain_epochs}
+    values |= {name: value for name, value in lengths.items() if value is not None}
+    for kind, prefix in ((BackboneSettings, ""), (Schedule, ""), (method.Config, ""), (Pretraining, PRETRAIN)):
+        build(kind, values, prefix)  # a bad value is refused before anything is fetched
+    return values
+
+
+def _typed(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return None if value.lower() == "none" else json.loads(value)
+    except ValueError:
+        return value
+
+
+def _defaults(
+    name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]
+) -> dict[str, Any]:
+    defaults = presets.schedules(context, method, method.published_setting or context.setting, backbone)
+    defaults |= method.defaults(context)
+    for prefix in ("", PRETRAIN):
+        if (epochs := given.get(f"{prefix}epochs")) is not None:
+            # The warm-up keeps its share of a run that is made shorter.
+            share = min(1, int(epochs) / max(1, defaults[f"{prefix}epochs"]))
+            warmup = int(defaults.get(f"{prefix}warmup_epochs", 0) * share)
+            defaults |= {f"{prefix}epochs": epochs, f"{prefix}warmup_epochs": warmup}
+    return defaults
+
+
+def resolve_pretraining(
+    name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]
+) -> Pretraining:
+    pretraining = build(Pretraining, _defaults(name, method, context, backbone, given) | given, PRETRAIN)
+    if (pretraining.small_views or pretraining.rotation_epochs) and not context.trained_whole:
+        raise _needs_pixels("pretrain_small_views and pretrain_rotation_epochs need")
+    return pretraining
+
+
+def _needs_pixels(what: str) -> UserError:
+    return UserError(f"{what} a backbone that is trained whole, such as resnet18-cifar.")
+
+
+def resolve(name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> Config:
+    def config_of(values: dict[str, Any]) -> Config:
+        merged = _defaults(name, method, context, backbone, given) | values
+        own = build(method.Config, merged)
+        # Without labels there is nothing to pretrain on, and with a single view nothing to pretrain.
+        pretrains = (context.trained_whole or method.pretrains(own, context.setting)) and context.can_pretrain
+        pretraining = resolve_pretraining(name, method, context, backbone, values) if pretrains else None
+        return Config(build(Schedule, merged if method.trains_with(own) else {"epochs": 0}), pretraining, own, {})
+
+    config = config_of(given)
+    if config.schedule.small_views and not context.trained_whole:
+        raise _needs_pixels("small_views needs")
+    lengths = {key: value for key, value in given.items() if key in ("epochs", "pretrain_epochs")}
+    usual, actual = config_of(lengths).flat(), config.flat()
+    config.overrides.update({key: actual[key] for key in given if key in actual and actual[key] != usual.get(key)})
+    return config
+
+
+def warn_of_unused(options: RunOptions, used: Collection[str], user: str) -> None:
+    if unused := [key for key in options.set if key not in used and key.lower().replace("-", "_") not in used]:
+        warn(f"--set {', '.join(unused)} has no effect: {user} does not use {'them' if unused[1:] else 'it'}.")

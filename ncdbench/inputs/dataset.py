@@ -1,0 +1,111 @@
+"""The rows of a split that a run works on, checked, and in an order that says nothing of their classes."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ncdbench.console import warn
+from ncdbench.data.check import Checked, scan_images
+from ncdbench.data.features import FeatureRows
+from ncdbench.data.images import Images
+from ncdbench.errors import UserError
+from ncdbench.models.views import Pictures
+from ncdbench.splitting.drawn import DrawnSplit
+
+LISTED = 10
+
+
+@dataclass(frozen=True)
+class Readable:
+    """The readable ones among some rows, ordered by their content so that order says nothing of class."""
+
+    places: np.ndarray  # in the list of rows that was checked
+    rows: np.ndarray
+    pictures: Pictures
+    problems: dict[str, str]
+    blank: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # which of them show nothing
+
+
+def readable(images: Images, rows: np.ndarray, whole: bool = False) -> Readable:
+    if isinstance(images, FeatureRows):
+        checked = Checked(images.fingerprints(rows), np.zeros(len(rows), bool), {})
+    else:
+        checked = scan_images(images, rows, whole=whole)
+    fingerprints, problems = checked.fingerprints, checked.problems
+    places = np.argsort(fingerprints, kind="stable")
+    places = places[~np.isin(rows[places], list(problems))]
+    kept = rows[places]
+    pictures = Pictures(fingerprints[places], lambda row, side: images.open(int(kept[row]), side), whole)
+    named = {images.names[row]: why for row, why in sorted(problems.items())}
+    return Readable(places, kept, pictures, named, checked.blank[places])
+
+
+def settle_unreadable(problems: dict[str, str], skip: bool) -> None:
+    listing = "".join(f"\n  {name}: {why}" for name, why in list(problems.items())[:LISTED])
+    listing += f"\n  and {len(problems) - LISTED:,} more" if len(problems) > LISTED else ""
+    if problems and not skip:
+        raise UserError(f"{len(problems)} images cannot be read. Mend them, or add --skip-unreadable:{listing}")
+    if problems:
+        warn(f"Going on without {len(problems)} unreadable images:{listing}")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    split: DrawnSplit
+    training: Readable
+    test: Readable  # empty in GCD, which is scored on the pile alone
+    labels: Tensor  # of `training`; -1 in the pile
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return self.split.definition
+
+    @property
+    def known_classes(self) -> list[str]:
+        return self.definition["known_classes"]
+
+    @property
+    def is_benchmark(self) -> bool:
+        """Whether the pile has true classes to be scored against."""
+        return bool(self.definition["novel_classes"])
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return self.training.problems | self.test.problems
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.split.images.names[row] for row in self.training.rows]
+
+    @cached_property
+    def pile_rows(self) -> np.ndarray:
+        return self.training.rows[self.labels.numpy() < 0]
+
+    @property
+    def pile_places(self) -> np.ndarray:
+        """Where each of `pile_rows` stands in the split's `unlabelled`."""
+        return self.training.places[self.labels.numpy() < 0] - len(self.split.labelled)
+
+    @cached_property
+    def digest(self) -> str:
+        content = [self.training.pictures.fingerprints, self.labels.numpy(), self.test.pictures.fingerprints]
+        return hashlib.sha256(b"".join(part.tobytes() for part in content)).hexdigest()
+
+
+def load_dataset(split: DrawnSplit, *, whole: bool, skip_unreadable: bool) -> Dataset:
+    """With `whole`, an oblong picture is squeezed into its views, and not cropped."""
+    training = readable(split.images, np.concatenate([split.labelled, split.unlabelled]), whole)
+    test = readable(split.images, split.test if split.definition["setting"] == "ncd" else split.test[:0], whole)
+    settle_unreadable(training.problems | test.problems, skip_unreadable)
+    labels = np.concatenate([split.labels, np.full(len(split.unlabelled), -1)])[training.places]
+    known = split.definition["known_classes"]
+    if lost := [known[label] for label in np.setdiff1d(np.arange(len(known)), labels)]:
+        raise UserError(f"No readable labelled image is left for {', '.join(lost)}. Add one, or remove the class.")
+    if not len(labels) or (len(split.unlabelled) and not (labels < 0).any()):
+        raise UserError("No readable unlabelled image is left, so there is nothing to discover.")
+    return Dataset(split, training, test, torch.from_numpy(labels).long())

@@ -1,1 +1,0 @@
-from ncdbench.records.variants import VARIANTS, variant_name  # noqa: F401

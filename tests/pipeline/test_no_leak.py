@@ -1,0 +1,64 @@
+"""Hidden labels reach no method and no estimator, by value, by row order or by path."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ncdbench
+from ncdbench.pipeline import opening
+from ncdbench.plugins import ESTIMATORS, METHODS
+from ncdbench.splitting.drawn import Truth
+
+pytestmark = pytest.mark.parametrize("setting", ["ncd", "gcd"])
+
+
+@pytest.fixture(scope="module")
+def noise(paint, tmp_path_factory):
+    """Two known and three novel classes of pure noise, stored in class order."""
+    counts = {"a": 8, "b": 8, "c": 16, "d": 16, "e": 16}
+    return paint(tmp_path_factory.mktemp("images") / "noise", counts, noise=1)
+
+
+@pytest.fixture
+def options(small, setting):
+    return small | {"setting": setting, "set": small["set"] | {"batch_size": 32}}
+
+
+@pytest.fixture
+def shuffle_the_truth(monkeypatch):
+    """From then on, the pile comes in another order and with its hidden labels dealt anew."""
+    load, random = opening.draw_variant, np.random.default_rng(0)
+
+    def shuffled(*arguments, **options):
+        split = load(*arguments, **options)
+        truth = Truth(random.permutation(split.truth.unlabelled), split.truth.test)
+        return replace(split, unlabelled=random.permutation(split.unlabelled), truth=truth)
+
+    return lambda: monkeypatch.setattr(opening, "draw_variant", shuffled)
+
+
+@pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
+def test_methods(noise, method, options, shuffle_the_truth, outcome, predictions, tmp_path):
+    result = ncdbench.discover(noise, method, **options)
+    table = predictions(result)
+    novel = table[table["image"].str[0] > "b"]
+    # A cluster's best class holds a third of it by chance, and a little more in a sample of 48.
+    best = novel.groupby("cluster")["image"].apply(lambda images: images.str[0].value_counts().max())
+    assert best.sum() / len(novel) < 0.6
+    assert result["metrics"].get("task-aware/acc", result["metrics"].get("gcd/novel")) < 0.6
+
+    shuffle_the_truth()
+    assert outcome(ncdbench.discover(noise, method, **options | {"out": tmp_path / "again"})) == outcome(result)
+
+
+@pytest.mark.parametrize("estimator", [entry["name"] for entry in ESTIMATORS.listing()])
+def test_estimators(noise, estimator, options, shuffle_the_truth, tmp_path):
+    def estimate(out):
+        record = ncdbench.estimate_k(noise, estimator=estimator, max_k=12, **options | {"out": tmp_path / out})
+        return record["classes"], (Path(record["run"]) / "curve.csv").read_text()
+
+    first = estimate("first")
+    shuffle_the_truth()
+    assert estimate("again") == first
