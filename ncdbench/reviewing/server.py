@@ -1,55 +1,52 @@
-"""The review page's server, for this machine alone."""
+"""Starting and stopping the review page's server, for this machine alone."""
 
-import io
-import json
+import asyncio
+import html
 import secrets
 import socket
 import webbrowser
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from threading import Thread
 
-import numpy as np
-import torch
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import PlainTextResponse
-from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel
 
-from ncdbench.clustering.screening import doubtful_labels
 from ncdbench.curation.album import Album
-from ncdbench.curation.suggest import worth_asking
-from ncdbench.data.decode import UnreadableImage
-from ncdbench.data.labels_file import JUNK
 from ncdbench.errors import UserError
 from ncdbench.pipeline.finished import read_run
+from ncdbench.reviewing.application import LOOPBACK, application
 from ncdbench.reviewing.session import Session
 
-LOOPBACK = "127.0.0.1"
-SIDES = {"thumbnail": 320, "photo": 2560}
-QUESTIONS = 24
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
 
+class Review:
+    """A page that is being served at `address`, from a thread of its own, until `stop()` or the program's end."""
 
-class Action(BaseModel):
-    group: str = ""
-    name: str = ""
-    photos: list[int] = []
+    def __init__(self, session: Session, port: int = 0) -> None:
+        try:
+            listener = socket.create_server((LOOPBACK, port))
+        except (OSError, OverflowError) as error:
+            raise UserError(f"Port {port} cannot be used: {error}. Leave --port out to take a free one.") from error
+        port, token = listener.getsockname()[1], secrets.token_urlsafe(16)
+        self.address = f"http://{LOOPBACK}:{port}/{token}/"
+        # Without a `log_config`, uvicorn leaves the calling program's logging as it is.
+        config = uvicorn.Config(application(session, token, port), log_config=None, log_level="warning")
+        self._server = uvicorn.Server(config)
+        self._thread = Thread(target=self._server.run, args=([listener],), name="ncdbench review", daemon=True)
+        self._thread.start()
 
+    def wait(self) -> None:
+        """Returns after Ctrl+C."""
+        with suppress(KeyboardInterrupt):
+            while self._thread.is_alive():
+                self._thread.join(0.5)  # on Windows, Ctrl+C cannot interrupt a wait without a limit
 
-class Json(Response):
-    """In ASCII, since a file's name may be in no encoding."""
+    def stop(self) -> None:
+        """Finishes the action in hand, and frees the port."""
+        self._server.should_exit = True
+        self._thread.join()
 
-    media_type = "application/json"
-
-    def render(self, content: Any) -> bytes:
-        return json.dumps(content).encode()
+    def _repr_html_(self) -> str:
+        return f'<a href="{html.escape(self.address)}" target="_blank">Open the review page</a>'
 
 
 def review(
@@ -59,127 +56,29 @@ def review(
     root: str | Path | None = None,
     port: int = 0,
     browser: bool = True,
-) -> None:
-    """Serves the page on the loopback address until it is interrupted. Port 0 takes a free one."""
+) -> Review:
+    """Serves the page on the loopback address until it is interrupted. Port 0 takes a free one.
+
+    In a notebook, or any running event loop, it returns at once and serves until the result's `stop()`.
+    """
     stored = read_run(run)
     if stored.is_on_features:
         raise UserError("This run was made from features, so it has no pictures to review. `suggest` works on it.")
-    if not 0 <= port < 2**16:
-        raise UserError(f"--port must be between 0 and 65535, not {port}.")
-    session, token = Session(Album(stored, labels, root)), secrets.token_urlsafe(16)
-    with socket.create_server((LOOPBACK, port)) as listener, suppress(KeyboardInterrupt):
-        port = listener.getsockname()[1]
-        address = f"http://{LOOPBACK}:{port}/{token}/"
-        print(f"Review at {address}\nEvery change is saved to {session.album.labels_path}. Ctrl+C stops.", flush=True)
-        if browser:
-            webbrowser.open(address)
-        uvicorn.Server(uvicorn.Config(application(session, token, port), log_level="warning")).run([listener])
+    session = Session(Album(stored, labels, root))
+    served, waits = Review(session, port), not _in_event_loop()
+    stopping = "Ctrl+C stops." if waits else "The result's stop() ends it."
+    print(f"Review at {served.address}\nEvery change is saved to {session.album.labels_path}. {stopping}", flush=True)
+    if browser:
+        webbrowser.open(served.address)
+    if waits:
+        served.wait()
+        served.stop()
+    return served
 
 
-def application(session: Session, token: str, port: int) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    hosts = {f"{name}:{port}" for name in (LOOPBACK, "localhost")}
-
-    @app.middleware("http")
-    async def only_our_page(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-        """Another site in the same browser can reach the loopback address, but fails one of these."""
-        host = request.headers.get("host")
-        given = request.scope["path"].removeprefix("/").partition("/")[0].encode(errors="replace")
-        is_ours = host in hosts and request.headers.get("origin") in (None, f"http://{host}")
-        if not (is_ours and secrets.compare_digest(given, token.encode())):
-            return PlainTextResponse("Open the address that `ncdbench review` printed.", 403)
-        response = await answer(request)
-        response.headers.update(HEADERS)
-        return response
-
-    for kind in (UserError, OSError):
-        app.add_exception_handler(kind, lambda _, error: Json({"error": str(error)}, 409))
-    _add_views(app, session, f"/{token}")
-    _add_actions(app, session, f"/{token}")
-    app.mount(f"/{token}", StaticFiles(directory=Path(__file__).with_name("assets"), html=True))
-    return app
-
-
-def _add_views(app: FastAPI, session: Session, base: str) -> None:
-    album = session.album
-
-    def listing(photos: Any, **more: Any) -> Json:
-        photos = np.asarray(photos, int)
-        return Json({"photos": photos.tolist(), "checked": session.board.checked[photos].astype(int).tolist(), **more})
-
-    @app.get(base + "/api/overview")
-    def overview() -> Json:
-        about = {"title": album.run.result["data"], "labels": str(album.labels_path)}
-        return Json(session.current().overview() | about | {"version": session.version, "undo": len(session.history)})
-
-    @app.get(base + "/api/status")
-    def status() -> Json:
-        if not session.step:
-            session.current()
-        return Json({"version": session.version, "step": session.step})
-
-    @app.get(base + "/api/group")
-    def group(name: str) -> Json:
-        board = session.current()
-        return listing(board.members.get(name, []), nearest=name in board.members and board.nearest_known(name))
-
-    @app.get(base + "/api/questions")
-    def questions() -> Json:
-        board = session.current()
-        photos = worth_asking(album, QUESTIONS, np.zeros(len(board.names), bool))
-        return listing(photos, names=board.names[photos].tolist())
-
-    @app.get(base + "/api/flagged")
-    def flagged() -> Json:
-        board = session.current()
-        reasons = np.where(board.checked | (board.names == JUNK), "", album.flags).astype(object)
-        labelled = np.flatnonzero(board.labelled & album.embedded & (board.names != JUNK))
-        classes, codes = np.unique(board.names[labelled], return_inverse=True)
-        doubted, better = doubtful_labels(album.frozen[labelled], torch.from_numpy(codes))
-        reasons[labelled[doubted]] = [f"perhaps {name}" for name in classes[better]]
-        photos = sorted(np.flatnonzero(reasons != ""), key=reasons.__getitem__)
-        return listing(photos, names=board.names[photos].tolist(), notes=reasons[photos].tolist())
-
-    @app.get(base + "/api/pairs")
-    def pairs() -> Json:
-        return Json({"pairs": session.current().pairs()})
-
-    @app.get(base + "/api/about/{photo}")
-    def about(photo: int) -> Json:
-        return Json({"image": album.image(known(photo)), "name": session.board.names[photo]})
-
-    @app.get(base + "/picture/{size}/{photo}")
-    def picture(size: str, photo: int) -> Response:
-        """A photo is asked for by its number, so no path from outside is ever opened."""
-        if size not in SIDES:
-            raise HTTPException(404)
-        try:
-            image = album.images.open(int(album.rows[known(photo)]), SIDES[size])
-        except UnreadableImage as error:
-            raise HTTPException(404) from error
-        image.thumbnail((SIDES[size], SIDES[size]))
-        image.save(content := io.BytesIO(), "JPEG", quality=88)
-        return Response(
-            content.getvalue(), headers={"Cache-Control": "private, max-age=86400"}, media_type="image/jpeg"
-        )
-
-    def known(photo: int) -> int:
-        if not 0 <= photo < len(album.rows):
-            raise HTTPException(404)
-        return photo
-
-
-def _add_actions(app: FastAPI, session: Session, base: str) -> None:
-    actions: dict[str, Callable[[Action], object]] = {
-        "name": lambda asked: session.name(asked.group, asked.name),
-        "label": lambda asked: session.label(asked.photos, asked.name),
-        "split": lambda asked: session.split(asked.group),
-        "undo": lambda _: session.undo(),
-        "update": lambda _: session.update(),
-    }
-
-    @app.post(base + "/api/{action}")
-    def act(action: str, asked: Action) -> Json:
-        if action not in actions:
-            raise HTTPException(404)
-        return Json({"answer": actions[action](asked)})
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -1,5 +1,6 @@
 """The actions of the review page. Each is in the labels file before it is answered."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import RLock
@@ -66,6 +67,8 @@ class Session:
     def _spelt(self, name: str) -> str:
         if not 0 < len(name := clean_label(name)) <= LONGEST_NAME:
             raise UserError(f"A name has 1 to {LONGEST_NAME} characters.")
+        if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+            raise UserError("A name cannot hold control characters.")
         return spellings(self.board.groups, [name])[name]
 
     def _held(self, photos: np.ndarray, name: str) -> Decisions:

@@ -1,6 +1,8 @@
 """The review page, as `ncdbench review` serves it, in Chromium and by plain requests."""
 
+import asyncio
 import csv
+import mimetypes
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -94,3 +96,19 @@ def test_only_the_page_itself_is_answered_and_a_spreadsheets_edit_is_kept(run, f
         assert requests.post(f"{address}api/label", json={"photos": [photo], "name": "=1+1"}).ok
     assert saved(flat) == [("r", "red", ""), ("g", "'=1+1", "yes")]
     assert "mine" in (flat / "ncdbench-labels.csv").read_text()
+
+
+def test_in_an_event_loop_with_a_wrong_registry_and_bad_requests(run, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+
+    async def cell():
+        return ncdbench.review(run, browser=False)
+
+    served = asyncio.run(cell())
+    assert requests.get(f"{served.address}page.js").headers["content-type"].startswith("text/javascript")
+    assert requests.post(f"{served.address}api/label", json={"photos": [0], "name": "a\0b"}).status_code == 409
+    assert requests.post(f"{served.address}api/label", json={"name": "a" * 2**23}).status_code == 413
+    served.stop()
+    with pytest.raises(requests.ConnectionError):
+        requests.get(served.address)
