@@ -15,7 +15,14 @@ from ncdbench.errors import UserError
 KINDS = "a name, a path, an array of features, a pair (features, labels), a mapping of arrays or a DataFrame"
 
 
-def table_of(data: Any, folder: Path | None = None) -> Table:
+def table_of(
+    data: Any,
+    folder: Path | None = None,
+    *,
+    image_column: str | None = None,
+    label_column: str | None = None,
+    no_labels: bool = False,
+) -> Table:
     """`folder` is where a DataFrame's image paths start."""
     if isinstance(data, pd.DataFrame):
         return _of_frame(data, folder)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -15,6 +15,9 @@ from ncdbench.data.decode import open_picture
 from ncdbench.data.images import Images
 from ncdbench.data.text import clean_label
 from ncdbench.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NO_LABEL = -1
 
@@ -28,6 +31,7 @@ class Table:
     ids: Sequence[str] | None = None  # names that all layouts of the data set share, if not `images.names`
     row_order: str = "usual"  # "sorted" for a copy that has lost the order in which the literature draws
     known: list[str] | None = None  # the known classes, where the data names them
+    columns: "pd.DataFrame | None" = None  # a manifest's other columns, with a row for each of `images.names`
 
     @property
     def has_pile(self) -> bool:

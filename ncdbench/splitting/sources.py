@@ -24,7 +24,15 @@ MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 
 
 def resolve(
-    data: str, setting: str | None, default_setting: str, root: Path | None, download: bool, *, no_labels: bool = False
+    data: str,
+    setting: str | None,
+    default_setting: str,
+    root: Path | None,
+    download: bool,
+    *,
+    no_labels: bool = False,
+    image_column: str | None = None,
+    label_column: str | None = None,
 ) -> tuple[Definition, Table]:
     """A split file keeps its own setting here; `options.vary` changes it."""
     chosen = check_setting(setting or default_setting)
