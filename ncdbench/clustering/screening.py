@@ -31,9 +31,11 @@ def screen(features: Tensor) -> tuple[np.ndarray, np.ndarray]:
     # Half by the row's own surroundings, since some classes are tighter than others.
     around = distances[:, 3:6].mean(1).clamp(max=2 * float(distances[:, 2].median()))  # a rare class has no others
     usual = (around * (apart.median() if len(apart) else 0)).sqrt()
-    rows, places = (distances <= (COPY * usual[:, None] * (features.shape[1] >= NARROWEST)).clamp(min=SAME)).nonzero().T
+    rows, places = (distances <= (COPY * usual[:, None]).clamp(min=SAME)).nonzero().T
     links = coo_array((np.ones(len(rows)), (rows.numpy(), indices[rows, places].numpy())), (count, count))
     groups = connected_components(links, directed=False)[1]
+    if features.shape[1] < NARROWEST:
+        groups = features.unique(dim=0, return_inverse=True)[1].numpy()
 
     is_copy = torch.from_numpy(groups)[indices] == torch.from_numpy(groups)[:, None]
     first = distances.masked_fill(is_copy, torch.inf).amin(1).minimum(distances[:, -1])

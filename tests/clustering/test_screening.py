@@ -18,6 +18,13 @@ def test_strays_and_copies_are_found_and_a_rare_class_is_neither(blobs):
     assert np.array_equal(groups[-8:], groups[copied]) and len(set(groups)) == len(features)
 
 
+@pytest.mark.parametrize("width", [2, 3, 5, 16])
+def test_narrow_rows_are_copies_only_if_they_are_equal(blobs, width):
+    features, _ = blobs([100] * 3, 0.002, width)
+    groups = screen(torch.cat([features, features[:5]]))[1]
+    assert np.array_equal(groups[-5:], groups[:5]) and len(set(groups)) >= 298
+
+
 def test_a_wrong_label_is_named_with_the_right_one(blobs):
     features, truth = blobs([6] * 5)
     labels = truth.clone()
