@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 
 def make_splits(
-    data: Annotated[str, Argument(help="A benchmark, inat21, a split file, a folder or a CSV manifest.")],
+    data: Annotated[str, Argument(help="A benchmark, inat21, a split file, a folder, a table or features.")],
     setting: Annotated[str | None, Option(metavar="ncd|gcd", help="[default: gcd]")] = None,
     known: Annotated[
         str | None, Option(metavar="N|FILE", help="The number of known classes, or a file of their names.")
@@ -21,6 +21,11 @@ def make_splits(
     root: Annotated[Path | None, Option(metavar="DIR", help="Where data sets are. [env: NCDBENCH_DATA]")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the split files.")] = Path("splits"),
     no_download: Annotated[bool, Option("--no-download", help="Use only what is on this machine.")] = False,
+    no_labels: Annotated[bool, Option("--no-labels", help="Take every image as unlabelled.")] = False,
+    image_column: Annotated[
+        str | None, Option(metavar="HEAD", help="A table's column of pictures. [default: the one that leads to files]")
+    ] = None,
+    label_column: Annotated[str | None, Option(metavar="HEAD", help="A table's column of labels.")] = None,
     by_similarity: Annotated[
         bool, Option("--by-similarity", help="Make easy, medium and hard splits from the class names.")
     ] = False,
@@ -62,6 +67,9 @@ def make_splits(
         root=root,
         out=out,
         download=not no_download,
+        no_labels=no_labels,
+        image_column=image_column,
+        label_column=label_column,
         by_similarity=by_similarity,
         clip_model=clip_model,
         clip_weights=clip_weights,

@@ -4,12 +4,12 @@ from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from ncdbench.class_names import label_text, tidy_labels
 from ncdbench.clustering.automatic import sort_features
 from ncdbench.clustering.refine import BEST, Steps
 from ncdbench.losses.basics import unit
@@ -74,12 +74,15 @@ class RefineClustering(ClusterMixin, BaseEstimator):
             )
 
     def _coded(self, y: ArrayLike | None, rows: np.ndarray) -> torch.Tensor:
-        given = np.full(len(rows), -1) if y is None else column_or_1d(y)
+        # As objects, since NumPy would turn a NaN among names into the name 'nan'.
+        given = np.full(len(rows), -1) if y is None else column_or_1d(np.asarray(y, dtype=object))
         check_consistent_length(rows, given)
-        series = pd.Series(given)
-        shown = ~(series.isna() | series.isin([-1, "-1", ""])).to_numpy()
+        names = np.array(tidy_labels([label_text(label) for label in given]), object)
+        shown = names != ""
+        are_numbers = all(isinstance(label, Real | np.bool_) for label in given[shown])
         labels = np.full(len(rows), -1)
-        self.classes_, labels[shown] = np.unique(given[shown], return_inverse=True)
+        values = np.array((given if are_numbers else names)[shown].tolist())
+        self.classes_, labels[shown] = np.unique(values, return_inverse=True)
         return torch.from_numpy(labels)
 
     def _directions(self, rows: np.ndarray) -> torch.Tensor:

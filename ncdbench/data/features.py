@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ncdbench import files
-from ncdbench.data.table import Table, label_text, some, table_of_labels
+from ncdbench.class_names import label_text
+from ncdbench.data.table import Table, some, table_of_labels
 from ncdbench.errors import UserError
 
 SUFFIXES = (".npz", ".npy")
@@ -44,13 +45,13 @@ def is_feature_file(path: str | Path) -> bool:
     return Path(path).suffix.lower() in SUFFIXES and not Path(path).is_dir()
 
 
-def read_features(path: Path) -> Table:
+def read_features(path: Path, tidies: bool = True) -> Table:
     try:
         content = np.load(path, allow_pickle=False)
         if isinstance(content, np.ndarray):
-            return feature_table({"features": content}, path)
+            return feature_table({"features": content}, path, tidies)
         with content:
-            return feature_table({key: content[key] if key.lower() in KEYS else None for key in content}, path)
+            return feature_table({key: content[key] if key.lower() in KEYS else None for key in content}, path, tidies)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         if "Object arrays" in str(error):
             raise UserError(
@@ -67,7 +68,7 @@ def write_features(path: Path, arrays: Mapping[str, Any]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def feature_table(arrays: Mapping[str, Any], file: Path | None = None) -> Table:
+def feature_table(arrays: Mapping[str, Any], file: Path | None = None, tidies: bool = True) -> Table:
     """`arrays` has the keys of a features file, in any letter case."""
     title = str(file or "The data")
     given = {key.lower(): value for key, value in arrays.items()}
@@ -79,8 +80,9 @@ def feature_table(arrays: Mapping[str, Any], file: Path | None = None) -> Table:
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise UserError(f"{title}: each row needs a name of its own, but these repeat: {some(twice)}.")
     labels = [_label(label) for label in _column(given, "labels", [""] * count, title)]
-    table = table_of_labels(FeatureRows(features, names, file), labels)
     known = [_label(name) for name in np.ravel(given.get("known_classes", [])).tolist()]
+    # `embed` writes the known classes with a benchmark, whose names were settled when its pictures were read.
+    table = table_of_labels(FeatureRows(features, names, file), labels, tidies and not known)
     return replace(
         table,
         is_test=np.array(_column(given, "test", [False] * count, title), bool),

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ncdbench.class_names import clean_label, one_spelling
 from ncdbench.console import warn
 from ncdbench.data.images import Images
-from ncdbench.data.table import NO_LABEL, FileImages, Table, some, table_of_labels, warn_of_twins
-from ncdbench.data.text import clean_label
+from ncdbench.data.reading import Reading
+from ncdbench.data.table import NO_LABEL, FileImages, Table, some, table_of_labels
 from ncdbench.data.walk import entries, is_folder, is_output, is_picture, note_others, pictures, subfolders
 from ncdbench.errors import UserError
 
@@ -35,13 +36,14 @@ def undoubled(folder: Path) -> Path:
     return inner if subfolders(folder) == [inner] else folder
 
 
-def read_folder(folder: Path) -> Table:
+def read_folder(folder: Path, tidies: bool = True) -> Table:
+    """With `tidies`, folders such as `Sparrow` and `sparrow` are one class."""
     inner = _unwrapped(folder)
     labelled, pile = child(inner, LABELLED), child(inner, UNLABELLED)
     train = child(inner, TRAIN)
     if labelled and pile and _has_pictures(labelled):
         _warn_unused(folder, inner, labelled, pile)
-        return class_folders(folder, labelled, pile=pile, top=inner)
+        return class_folders(folder, labelled, pile=pile, top=inner, tidies=tidies)
     if pile and not any(_has_pictures(place) for place in subfolders(inner) if place != pile):
         return read_pile(folder)
     if labelled or pile:
@@ -55,10 +57,10 @@ def read_folder(folder: Path) -> Table:
     if train and subfolders(train):  # else `train` is a class, beside `bus`
         test = child(inner, TEST)
         _warn_unused(folder, inner, train, test)
-        return class_folders(folder, train, test, top=inner)
+        return class_folders(folder, train, test, top=inner, tidies=tidies)
     if inner != folder:
         _warn_loose(folder)
-    return class_folders(folder, inner, top=inner)
+    return class_folders(folder, inner, top=inner, tidies=tidies)
 
 
 def read_pile(folder: Path) -> Table:
@@ -79,6 +81,7 @@ def class_folders(
     pile: Path | None = None,
     only: Collection[str] | None = None,
     top: Path | None = None,
+    tidies: bool = False,
 ) -> Table:
     """Reads `train/<class>/` and `test/<class>/`. Names are relative to `folder`, and ids to `top`."""
     others: Counter[str] = Counter()
@@ -105,10 +108,14 @@ def class_folders(
         add(pile, None, False)
     note_others(others)
 
+    typed: Counter[str] = Counter()
+    for label, _, size in groups:
+        typed.update({label: size} if label and tidies else {})
+    spelt = one_spelling(typed)
+    groups = [(label and spelt.get(label, label), is_test, size) for label, is_test, size in groups]
     classes = sorted({label for label, is_test, _ in groups if label is not None and not is_test})
     if not classes:
         raise UserError(f"{train} holds no class folder with pictures. The layouts are {LAYOUTS}.")
-    warn_of_twins(classes)
     position = {None: NO_LABEL} | {name: index for index, name in enumerate(classes)}
     if strays := [str(label) for label, _, _ in groups if label not in position]:
         raise UserError(f"{test} has classes that {train} lacks: {some(strays)}. Rename or remove them.")
@@ -118,7 +125,8 @@ def class_folders(
     ids = None
     if top and top != folder:
         ids = [name.removeprefix(f"{top.relative_to(folder).as_posix()}/") for name in names]
-    return Table(FileImages(folder, names), classes, labels, is_test, ids)
+    made = Reading.effects(tidied=set(spelt.values()) != spelt.keys())
+    return Table(FileImages(folder, names), classes, labels, is_test, ids, made=made)
 
 
 def gather_images(paths: Sequence[Path]) -> Images:

@@ -1,40 +1,43 @@
-"""The user's labels: a CSV of `image,label` that a spreadsheet can edit. Nothing in it is ever discarded."""
+"""The user's labels: a table of `image,label` that a spreadsheet can edit. Nothing in it is ever discarded."""
 
 import csv
 import io
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
 
 from ncdbench import files
-from ncdbench.data.manifest import COLUMNS
-from ncdbench.data.text import clean_label, csv_rows, find_columns, find_row, plain_cell, read_table, read_text
-from ncdbench.data.walk import LABELS_FILE, is_picture
+from ncdbench.data import columns
+from ncdbench.data.addresses import SERVED
+from ncdbench.data.remembered import remember
+from ncdbench.data.sheet import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, Sheet, cell_text, read_sheet, sheet_of_frame
+from ncdbench.data.text import encoding_of, plain_cell
+from ncdbench.data.versions import keep_version
 from ncdbench.errors import UserError
 
 JUNK = "junk"
-OURS = {**COLUMNS, "checked": ("checked",), "fingerprint": ("fingerprint",)}
-NO = ("no", "n", "false", "0")
+OURS = ("checked", "fingerprint", "saved")
+# The letter keeps a spreadsheet from taking it for a number. Then come the content, the look, and `here` if it stays.
+FINGERPRINT = re.compile(r"x?([0-9a-f]{1,16})(?:-([0-9a-f]{32}))?(-here)?")
+ANY_PHOTO = "any"
 
 
 class Entry(NamedTuple):
     image: str
     label: str  # empty for a question that is not answered yet
     checked: bool = True  # False where the photo got its label with its cluster, and nobody has looked at it
-    fingerprint: int | None = None  # of its content, which finds it after a move; 0 if it must not be sought
-
-
-def default_place(photos: Path | None, runs: Path) -> Path:
-    """Beside the photos. Among the `runs` of this data if the photos are read-only, or were when it was begun."""
-    if photos is None:
-        return runs / LABELS_FILE
-    beside, apart = photos / LABELS_FILE, runs / LABELS_FILE
-    if files.is_writable(photos):
-        return apart if apart.exists() and not beside.exists() else beside
-    return beside if beside.exists() and not apart.exists() else apart
+    fingerprint: int | None = None  # of its content; 0 means whichever photo has that name
+    saved: str = ""  # the version of the collection that wrote the row
+    look: bytes = b""  # what outlasts a new save of the photo; see likeness.py
+    stays: bool = False  # whether it is one of several copies, and so must not be sought under another name
+    line: int = 0  # in the table that it was read from
+    typed: bool = False  # whether it was read from a row that says nothing of a check, as those of the page do
 
 
 @contextmanager
@@ -46,83 +49,169 @@ def editing(path: Path) -> Iterator[None]:
 
 @dataclass
 class LabelsFile:
-    """Keeps the title, the separator and the columns that the user added."""
+    """Keeps the title, the separator, the encoding and the columns that the user added."""
 
-    path: Path
-    title: list[list[str]] = field(default_factory=list)
-    header: list[str] = field(default_factory=lambda: ["image", "label"])
-    rows: list[list[str]] = field(default_factory=list)
-    separator: str = ","
+    path: Path | None  # None for labels that a program holds in memory
+    sheet: Sheet
+    pictures: columns.Pictures
+    label_place: int
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """A file that is not there, or is blank, has no rows."""
-        if not path.exists() or not (text := read_text(path)).strip("\ufeff \r\n\t"):
-            return cls(path)
-        found = find_row(text, path, lambda cells: find_columns(cells, COLUMNS).keys() == COLUMNS.keys())
-        if not found and (pair := find_row(text, path, lambda cells: len(cells) == 2 and is_picture(cells[0]))):
-            text, found = f"image{pair[0]}label\n{text}", (pair[0], 1, ["image", "label"])
-        for line, row in read_table(path, COLUMNS, text=text):
-            if "\n" in row["image"] + row["label"]:
-                raise UserError(f"{path}, line {line}: a cell spans several lines. Look for a quote left open.")
-        assert found  # or read_table has refused the file
-        separator, header_line, header = found
-        lines = list(csv_rows(text, separator, path, escaped=True))
-        title = [cells for line, cells in lines if line < header_line and cells[0].lower() != "sep="]
-        rows = [(cells + [""] * len(header))[: len(header)] for line, cells in lines if line > header_line]
-        return cls(path, title, header, [cells for cells in rows if cells != header], separator)
+    def read(
+        cls,
+        path: Path,
+        leads: columns.Leads | None = None,
+        *,
+        image_column: str | None = None,
+        label_column: str | None = None,
+    ) -> Self:
+        """A file that is not there, or is blank, has no rows. `leads` is a Finder's, to tell the column of pictures."""
+        sheet = Sheet(str(path), ["image", "label"])
+        if path.exists():
+            sheet = read_sheet(path, [image_column, label_column])
+        return cls._of_sheet(path, sheet, leads, image_column, label_column)
+
+    @classmethod
+    def of(
+        cls,
+        labels: Any,
+        leads: columns.Leads | None = None,
+        *,
+        image_column: str | None = None,
+        label_column: str | None = None,
+    ) -> Self:
+        """From a DataFrame, or from a dict or a Series that gives each image its label."""
+        if isinstance(labels, Mapping | pd.Series):
+            rows = [[cell_text(image), cell_text(label)] for image, label in labels.items()]
+            sheet = Sheet("labels=", ["image", "label"], rows, list(range(len(rows))), "item")
+            return cls(None, sheet, columns.Pictures(0), 1)
+        if not isinstance(labels, pd.DataFrame):
+            raise UserError(
+                f"labels must be a file, a dict from image to label or a DataFrame, not {type(labels).__name__}. "
+                "To give a label for each image in turn, pass the pair (images, labels) as the data."
+            )
+        return cls._of_sheet(None, sheet_of_frame(labels, "labels="), leads, image_column, label_column)
+
+    @classmethod
+    def _of_sheet(
+        cls, path: Path | None, sheet: Sheet, leads: columns.Leads | None, image: str | None, label: str | None
+    ) -> Self:
+        if not (pictures := columns.picture_column(sheet, leads, image)):
+            raise columns.no_pictures(sheet)
+        place = columns.label_column(sheet, [pictures.place, pictures.folder, *map(sheet.place, OURS)], label)
+        if place is None:
+            raise UserError(f"{sheet.source} has no labels. Give it a column named label.")
+        columns.refuse_open_quotes(sheet, pictures.place, place)
+        return cls(path, sheet, pictures, place)
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return self.sheet.rows
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it may be written back: it is CSV, and neither another tool's export nor a table of results."""
+        is_served = any(SERVED.fullmatch(row[self.pictures.place]) for row in self.rows[:1])
+        is_export = is_served or self.sheet.types or self.pictures.folder is not None
+        return self._is_text and not is_export and self.label_place != self.sheet.place("name")
+
+    @property
+    def _is_text(self) -> bool:
+        return self.path is not None and self.path.suffix.lower() not in WORKBOOK_SUFFIXES + PARQUET_SUFFIXES
 
     def entries(self) -> list[Entry]:
         """One for each of `rows`."""
-        places = find_columns(self.header, OURS)
-
-        def cell(row: list[str], name: str) -> str:
-            return plain_cell(row[places[name]]) if name in places else ""
-
-        return [
-            Entry(
-                cell(row, "image"),
-                clean_label(cell(row, "label")),
-                cell(row, "checked").lower() not in NO,
-                _number(cell(row, "fingerprint")),
+        sheet = self.sheet
+        checked, marks, saved = (sheet.column(sheet.place(head)) for head in OURS)
+        if sheet.place("checked") is None:  # collection.csv says who gave each name
+            checked = ["no" if source == "model" else "" for source in sheet.column(sheet.place("source"))]
+        cells = zip(
+            self.rows, columns.labels_in(sheet, self.label_place), checked, marks, saved, sheet.lines, strict=True
+        )
+        entries = []
+        for row, label, seen, mark, version, line in cells:
+            fingerprint, look, stays = parse_fingerprint(mark)
+            is_checked = seen.lower() not in columns.NO
+            entries.append(
+                Entry(self.pictures.address(row), label, is_checked, fingerprint, version, look, stays, line, not seen)
             )
-            for row in self.rows
-        ]
+        return entries
 
-    def put(self, changes: list[tuple[int | None, Entry]]) -> None:
-        """Each entry replaces the row at its place, or with None is added."""
-        needed = OURS if any(entry.label for _, entry in changes) else COLUMNS
-        added = [name for name in needed if name not in find_columns(self.header, OURS)]
-        self.header += added
-        self.rows = [row + [""] * len(added) for row in self.rows] if added else self.rows
-        places = find_columns(self.header, OURS)
-        for place, entry in changes:
+    def put(self, changes: Sequence[tuple[int | None, Entry]], more: Mapping[str, Sequence[str]] | None = None) -> None:
+        """Each entry replaces the row at its place, or with None is added. `more` has further columns' cells."""
+        needed = {
+            "checked": any(entry.label for _, entry in changes),
+            **dict.fromkeys(more or {}, True),
+            "fingerprint": any(entry.fingerprint is not None for _, entry in changes),
+            "saved": any(entry.saved for _, entry in changes),
+        }
+        for head in needed:
+            if needed[head] and self.sheet.place(head) is None:
+                self.sheet.header.append(head)
+                for row in self.rows:
+                    row.append("")
+        places = {head: place for head in needed if (place := self.sheet.place(head)) is not None}
+        for number, (place, entry) in enumerate(changes):
             if place is None:
-                self.rows.append([""] * len(self.header))
+                self.rows.append([""] * len(self.sheet.header))
+                self.sheet.lines.append(max(self.sheet.lines[-1:], default=1) + 1)
+            row = self.rows[-1 if place is None else place]
+            if self.pictures.address(row).replace("\\", "/") != entry.image:
+                row[self.pictures.place] = files.as_text(entry.image)
+                if self.pictures.folder is not None and "/" not in entry.image:
+                    row[self.pictures.folder] = ""
+            row[self.label_place] = files.as_text(entry.label)
             cells = {
-                "image": entry.image,
-                "label": entry.label,
                 "checked": "" if not entry.label else "yes" if entry.checked else "no",
-                # The letter keeps a spreadsheet from taking it for a number.
-                "fingerprint": "" if entry.fingerprint is None else f"x{entry.fingerprint:016x}",
+                "fingerprint": fingerprint_text(entry),
+                "saved": entry.saved,
+                **{head: values[number] for head, values in (more or {}).items()},
             }
-            for name, column in places.items():
-                self.rows[-1 if place is None else place][column] = files.as_text(cells[name])
+            for head, column in places.items():
+                row[column] = files.as_text(cells[head])
 
     def write(self) -> None:
-        text = io.StringIO()
-        rows = *self.title, self.header, *self.rows
-        csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows(rows)
-        # Excel reads UTF-8 only after a byte order mark. A file name in no encoding is found by its fingerprint.
-        content = text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "replace")
-        with files.atomic(self.path.resolve()) as partial, partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        if self.path is None or not self._is_text:
+            raise UserError(f"Labels are saved only as CSV, so {self.sheet.source} is left as it is. Name a .csv file.")
+        sheet, text, path = self.sheet, io.StringIO(), self.path.resolve()
+        rows = *sheet.title, sheet.header, *sheet.types, *sheet.rows
+        csv.writer(text, delimiter=sheet.separator, lineterminator="\n").writerows(rows)
+        content = self._encoded(text.getvalue())
+        with files.atomic(path) as partial:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            keep_version(path)
+        remember_classes(path, {plain_cell(label) for label in {row[self.label_place] for row in self.rows}})
+
+    def _encoded(self, text: str) -> bytes:
+        if (encoding := self.sheet.encoding or "utf").startswith("utf"):
+            # Excel reads UTF-8 only after a byte order mark. A file name in no encoding is found by its fingerprint.
+            return text.encode("utf-8" if text.isascii() else "utf-8-sig", "replace")
+        # The code page is a guess. Going back into it leaves the user's own bytes as they were, even if it is wrong.
+        content = text.encode(encoding, "replace")
+        if content.decode(encoding_of(content), "replace") != text:
+            raise UserError(
+                f"{self.path} is not in UTF-8, and its encoding cannot safely hold the new names, so it is left as it "
+                "is. Open it in a spreadsheet, check its accents, and save it as CSV UTF-8."
+            )
+        return content
 
 
-def _number(fingerprint: str) -> int | None:
-    try:
-        return int(fingerprint.lower().removeprefix("x"), 16) % 2**64
-    except ValueError:
-        return None
+def remember_classes(path: Path, labels: set[str]) -> None:
+    """Those that a spreadsheet may turn into numbers or dates, so that the next reading can tell."""
+    remember(path, "classes", sorted(label for label in labels if re.search(r"\d", label) and label[:6] != "novel-"))
+
+
+def fingerprint_text(entry: Entry) -> str:
+    if entry.fingerprint is None:
+        return ""
+    return f"x{entry.fingerprint:016x}{'-' * bool(entry.look)}{entry.look.hex()}{'-here' * entry.stays}"
+
+
+def parse_fingerprint(text: str) -> tuple[int | None, bytes, bool]:
+    """An entry's `fingerprint`, `look` and `stays`."""
+    if found := FINGERPRINT.fullmatch(text.lower()):
+        return int(found[1], 16), bytes.fromhex(found[2] or ""), bool(found[3])
+    return 0 if text.lower() == ANY_PHOTO else None, b"", False

@@ -1,88 +1,149 @@
-"""A table of `image,label`, as a CSV file or a DataFrame, in which an empty label marks the pile."""
+"""A table with a row for each picture, as a file or a DataFrame, in which an empty label marks the pile."""
 
 import os
-import posixpath
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ncdbench.data.table import FileImages, Table, composed, label_text, table_of_labels
-from ncdbench.data.text import clean_label, find_columns, find_row, read_table, read_text
-from ncdbench.data.walk import Spellings, is_picture
+import numpy as np
+import pandas as pd
+
+from ncdbench.class_names import clean_label, tidy_labels
+from ncdbench.console import note, warn
+from ncdbench.data import columns
+from ncdbench.data.addresses import Locator, plain_path
+from ncdbench.data.images import Images
+from ncdbench.data.reading import FRESH, Reading
+from ncdbench.data.sheet import Sheet, read_sheet, sheet_of_frame
+from ncdbench.data.spreadsheets import restored
+from ncdbench.data.table import FileImages, Table, composed, some, table_of_classes
+from ncdbench.data.walk import Spellings, is_picture, pictures
 from ncdbench.errors import UserError
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-IMAGE_HEADS = ("image", "imagepath", "path", "filepath", "file", "filename", "imagename", "images")
-LABEL_HEADS = ("label", "class", "classname", "category", "labels")
-COLUMNS = {"image": IMAGE_HEADS, "label": LABEL_HEADS}
-
-Row = tuple[str, str, str]  # where it stands (for a message), image, label
-
-
-def read_manifest(path: Path, *, folder: Path | None = None) -> Table:
+def read_manifest(path: Path, *, folder: Path | None = None, reading: Reading = FRESH) -> Table:
     """Paths are relative to `folder`, by default the manifest's. The order of rows does not matter."""
-    rows = ((f"{path}, line {line}", image, label) for line, image, label in read_labelled_rows(path))
-    return _table(rows, folder or path.parent, str(path))
+    sheet = read_sheet(path, [reading.image_column, reading.label_column])
+    return table_of_sheet(sheet, Photos(folder or path.parent), reading)
 
 
-def table_of_frame(frame: "pd.DataFrame", folder: Path | None = None) -> Table:
-    """Paths are relative to `folder`, by default the current one. A missing label, or the number -1, marks the pile."""
-    places = find_columns([str(head) for head in frame.columns], COLUMNS)
-    if "image" not in places or len(places) < min(2, len(frame.columns)):
-        raise UserError(f"The DataFrame needs the columns 'image' and 'label', and has {list(frame.columns)[:10]}.")
-    images = frame.iloc[:, places["image"]].astype(object).fillna("")
-    labels = frame.iloc[:, places["label"]] if "label" in places else [""] * len(frame)
-    rows = (
-        (f"The DataFrame, row {index}", str(image), label_text(label))
-        for index, image, label in zip(frame.index, images, labels, strict=True)
-    )
-    return _table(rows, folder or Path.cwd(), "The DataFrame")
+def table_of_frame(frame: pd.DataFrame, folder: Path | None = None, reading: Reading = FRESH) -> Table:
+    """Paths are relative to `folder`, by default the current one."""
+    return table_of_sheet(sheet_of_frame(frame), Photos(folder or Path.cwd()), reading)
 
 
-def read_labelled_rows(path: Path) -> Iterator[tuple[int, str, str]]:
-    """Each row's line number, image and cleaned label."""
-    text = read_text(path)
-    columns, added = _columns(text, path)
-    for line, row in read_table(path, columns, optional=() if columns["label"] else ["label"], text=added + text):
-        if "\n" in row["image"] + row["label"]:
-            raise UserError(f"{path}, line {line}: a cell spans several lines. Look for a quote left open.")
-        yield line - added.count("\n"), row["image"], clean_label(row["label"])
+class Photos:
+    """The files that a manifest's addresses lead to. The folder is searched only if an address is no plain path."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self._spellings = Spellings(self.folder)
+        self._locator = Locator(self.folder, self._listed)
+
+    def _listed(self) -> list[str]:
+        try:
+            return list(pictures(self.folder, "", Counter()))
+        except UserError:  # a folder beside the manifest is shut, and the paths that lead nowhere are reported anyway
+            return []
+
+    def as_typed(self, address: str) -> str:
+        path = os.path.expanduser(plain_path(address))  # noqa: PTH111 (Path raises for an unknown user)
+        return self._spellings.find(path.removeprefix(f"{self.folder.as_posix()}/"))
+
+    def find(self, addresses: Sequence[str]) -> list[str | None]:
+        """Each address's file, as a name relative to the folder where it lies inside."""
+        top = str(self.folder)
+        names = [self.as_typed(address) for address in addresses]
+        there = [os.path.isfile(os.path.join(top, name)) for name in names]  # noqa: PTH113, PTH118 (any text is safe)
+        if all(there):
+            return list(names)
+        places = self._locator.find(
+            [n if t else a for a, n, t in zip(addresses, names, there, strict=True)], moved=True
+        )
+        return [
+            name if is_there else None if place is None else self._locator.names[place]
+            for name, is_there, place in zip(names, there, places, strict=True)
+        ]
+
+    def leads(self, addresses: Sequence[str]) -> int:
+        return sum(name is not None for name in self.find(list(filter(None, addresses))))
 
 
-def _columns(text: str, path: Path) -> tuple[dict[str, tuple[str, ...]], str]:
-    """The heads to look for, and a header to put before a file that has none."""
-    # In a run's predictions.csv the label is `name`, which in other files may be the picture's.
-    for columns in (COLUMNS, {"image": IMAGE_HEADS, "label": ("name",), "cluster": ("cluster",)}):
-        if find_row(text, path, lambda cells: len(find_columns(cells, columns)) == len(columns)):  # noqa: B023
-            return dict(columns), ""
-    # Without a header, one or two columns leave no doubt.
-    first = text.lstrip().partition("\n")[0]
-    if pair := find_row(first, path, lambda cells: len(cells) == 2 and is_picture(cells[0])):
-        return dict(COLUMNS), f"image{pair[0]}label\n"
-    if is_picture(first.strip().strip('"')):
-        return dict(COLUMNS), "image,label\n"
-    if find_columns([first], COLUMNS) == {"image": 0}:
-        return {"image": IMAGE_HEADS, "label": ()}, ""
-    return dict(COLUMNS), ""
+def table_of_sheet(sheet: Sheet, photos: Photos, reading: Reading) -> Table:
+    if not sheet.rows:
+        raise UserError(f"{sheet.source} lists no image. Give it the header image,label and a row for each image.")
+    if not (place := columns.picture_column(sheet, photos.leads, reading.image_column)):
+        raise columns.no_pictures(sheet)
+    rows = Rows(sheet, [place.place, place.folder], reading, ask=True)
+    columns.refuse_open_quotes(sheet, place.place, rows.label_place)
+    addresses = [place.address(row) for row in sheet.rows]
+    listed = [row for row, address in enumerate(addresses) if address or rows.labels[row]]
+    row_of: dict[str, int] = {}
+    for row, found in zip(listed, photos.find([addresses[row] for row in listed]), strict=True):
+        where, name = sheet.where(sheet.lines[row]), found or photos.as_typed(addresses[row])
+        if not addresses[row]:
+            raise UserError(f"{where}: the label '{rows.labels[row]}' has no image. Fill it in or delete the row.")
+        if not found and not is_picture(name):
+            raise UserError(f"{where}: '{addresses[row][:80]}' is no picture file. Correct or delete the row.")
+        first = row_of.setdefault(name, row)
+        for kind, values in (("labels", rows.labels), ("splits", rows.parts)):
+            if values[first] != values[row]:
+                raise UserError(
+                    f"{where}: {name} is listed twice, with the {kind} '{values[first]}' and '{values[row]}'. "
+                    "Keep one row."
+                )
+    name_of = {row: name for name, row in row_of.items()}
+    used = rows.used(sorted(name_of, key=lambda row: composed(name_of[row])))
+    return rows.table(FileImages(photos.folder, [name_of[row] for row in used]), used)
 
 
-def _table(rows: Iterable[Row], folder: Path, source: str) -> Table:
-    folder = folder.absolute()
-    on_disk = Spellings(folder)
-    label_of: dict[str, str] = {}
-    for where, image, label in rows:
-        if not image:
-            raise UserError(f"{where}: the label '{label}' has no image. Fill it in or delete the row.")
-        name = on_disk.find(posixpath.normpath(image.replace("\\", "/")).removeprefix(f"{folder.as_posix()}/"))
-        if not is_picture(name) and not os.path.isfile(folder / name):  # noqa: PTH113 (any text is safe here)
-            raise UserError(f"{where}: '{image[:80]}' is no picture file. Correct or delete the row.")
-        if label_of.setdefault(name, label) != label:
-            raise UserError(
-                f"{where}: {name} is listed twice, with the labels '{label_of[name]}' and '{label}'. Keep one row."
-            )
-    if not label_of:
-        raise UserError(f"{source} lists no image. Give each image a row.")
-    names = sorted(label_of, key=composed)
-    return table_of_labels(FileImages(folder, names), [label_of[name] for name in names])
+class Rows:
+    """What a table says of each row besides its picture or its features: its class, its part and the rest."""
+
+    def __init__(self, sheet: Sheet, taken: list[int | None], reading: Reading, *, ask: bool) -> None:
+        self.sheet = sheet
+        named = columns.named_column(sheet, reading.label_column, "--label-column") if reading.label_column else None
+        split_place = columns.split_column(sheet, [*taken, named]) if reading.splits else None
+        self.label_place = None
+        if not reading.no_labels:
+            self.label_place = columns.label_column(sheet, [*taken, split_place], reading.label_column, ask)
+        self._others = [p for p in range(len(sheet.header)) if p not in (*taken, self.label_place)]
+        self.parts = columns.parts_in(sheet, split_place)
+        self.labels = typed = [clean_label(cell) for cell in sheet.column(self.label_place)]
+        if reading.tidies:
+            labels = columns.labels_in(sheet, self.label_place)
+            line_of = dict(zip(reversed(labels), reversed(sheet.lines), strict=True))
+            was = restored(line_of.keys(), (), lambda label: sheet.where(line_of[label]))
+            self.labels = tidy_labels([was.get(label, label) for label in labels], self._where)
+        self._made = reading.asked() | Reading.effects(
+            tidied=self.labels != typed, split=set(self.parts) != {columns.TRAIN}
+        )
+
+    def _where(self, row: int) -> str:
+        return self.sheet.where(self.sheet.lines[row])
+
+    def used(self, rows: Sequence[int]) -> list[int]:
+        """Those to train on, and those of the test set, or else the validation set, that can be scored."""
+        source, parts = self.sheet.source, {self.parts[row] for row in rows}
+        if columns.TRAIN not in parts:
+            raise UserError(f"{source} has no image to train on. Mark some as train, or delete its column of splits.")
+        scored = columns.TEST if columns.TEST in parts else columns.VALIDATION
+        classes = {self.labels[row] for row in rows if self.parts[row] == columns.TRAIN} - {""}
+        training = {row for row in rows if self.parts[row] == columns.TRAIN}
+        testing = {row for row in rows if self.parts[row] == scored and self.labels[row] in classes}
+        if apart := len(rows) - len(training):
+            note(f"{source} marks {apart} images for validation or testing, so they are not trained on or sorted.")
+        if strays := sorted({self.labels[row] for row in rows if self.parts[row] == scored} - classes - {""}):
+            warn(f"These classes of {source} have no image to train on, and are left out: {some(strays)}")
+        return [row for row in rows if row in training or row in testing]
+
+    def table(self, images: Images, rows: list[int]) -> Table:
+        """`images` has a name for each of `rows`."""
+        others = self.sheet.frame().iloc[rows, self._others].reset_index(drop=True) if self._others else None
+        return replace(
+            table_of_classes(images, [self.labels[row] for row in rows]),
+            is_test=np.array([self.parts[row] != columns.TRAIN for row in rows], bool),
+            columns=others,
+            made=self._made,
+        )

@@ -1,57 +1,153 @@
 """Reading the text files that users type or save from a spreadsheet."""
 
+import codecs
 import csv
 import io
-import math
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
+import clevercsv
 
+from ncdbench.class_names import clean_label as clean_label
+from ncdbench.console import warn
 from ncdbench.errors import UserError
 from ncdbench.files import FORMULA_STARTS
 
 MAX_BYTES = 500_000_000
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "mac_roman", "cp932", "cp949", "gb18030"]
+# A few labels are little evidence, and most files in a code page are Western: another must be this much likelier.
+WESTERN_ODDS = 8
 SEPARATORS = ",;\t|"
-HEADER_WITHIN_ROWS = 30
-# Zero-width space, word joiner, byte order mark, soft hyphen, direction marks. Joiners stay: they spell words.
-INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+SAMPLE_LINES, SAMPLE_WIDTH = 60, 4000
+FILE_NAME = re.compile(r"\w\.(jpe?g|png|tiff?|webp|hei[cf]|bmp|gif|avif|jp2|p[pgb]m)\b", re.IGNORECASE)
 
 
 def read_text(path: Path) -> str:
+    return read_encoded(path)[0]
+
+
+def read_encoded(path: Path) -> tuple[str, str]:
+    """The text and its encoding. A code page can only be guessed, so a warning shows how it was read."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a text file.")
         content = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    if not readings:
-        raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    # The library ranks by how much a reading looks like prose, which a short label such as 猫 does not.
-    return str(min(readings, key=_unlikeliness))
+    try:
+        text = content.decode(encoding := encoding_of(content)).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise UserError(f"{path} is not text in one encoding. Save it as CSV UTF-8.") from error
+    if not encoding.startswith("utf") and (found := re.search(r"[^\0-\x7f]", text)):
+        before, after = text[: found.start()], text[found.start() :]
+        word = re.split(r"[\s,;|]", before[-40:])[-1] + re.split(r"[\s,;|]", after[:40])[0]
+        warn(
+            f"{path} is not in UTF-8, so its encoding is a guess ({encoding}): line {len((before + '.').splitlines())} "
+            f"reads '{word}'. If that is wrong, save the file as CSV UTF-8."
+        )
+    return text, encoding
 
 
-def _unlikeliness(reading: charset_normalizer.CharsetMatch) -> tuple[bool, ...]:
-    encodings = reading.could_be_from_charset
-    return "\0" in str(reading), "utf_8" not in encodings, not reading.bom, "cp1252" not in encodings
-
-
-def clean_label(text: str) -> str:
-    """One spelling for labels that look the same: composed accents, single plain spaces, nothing invisible."""
-    return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub("", text).split()))
+def encoding_of(content: bytes) -> str:
+    if content.isascii() and b"\0" not in content:
+        return "utf-8"
+    if b"\0" not in content:  # thousands of file names would drown the few words that tell
+        words = dict.fromkeys(re.findall(rb"[@-\xff]+", content))
+        content = b" ".join([*(word for word in words if not word.isascii()), b""])
+        content = content if content.startswith(codecs.BOM_UTF8) else b" " + content
+    guesses = chardet.detect_all(content, ignore_threshold=True, include_encodings=UNICODE + CODE_PAGES)
+    odds = {codecs.lookup(guess["encoding"] or "utf-8").name: guess["confidence"] for guess in guesses}
+    best = next(iter(odds))
+    return "cp1252" if best[:3] != "utf" and odds.get("cp1252", -1) * WESTERN_ODDS >= odds[best] else best
 
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:
     """Lines of an id, a space and a value that may itself hold spaces."""
     lines = (line.strip().partition(" ") for line in read_text(path).splitlines())
     return [(key, value.strip()) for key, _, value in lines if key]
+
+
+def separator_of(text: str, path: Path) -> str:
+    lines = islice(filter(str.strip, io.StringIO(text[:1_000_000], newline=None)), SAMPLE_LINES)
+    sample = "\n".join(line.rstrip("\n")[:SAMPLE_WIDTH] for line in lines).replace("\0", "")
+    if len(present := [mark for mark in SEPARATORS if mark in sample]) < 2:
+        return (*present, ",")[0]
+    if not (dialect := clevercsv.Detector().detect(sample, delimiters=present)):
+        raise UserError(
+            f"{path} could have its columns separated by {' or '.join(map(repr, present))}. "
+            "Start it with a header, such as image,label."
+        )
+    return dialect.delimiter or ","
+
+
+def csv_rows(
+    text: str, separator: str, path: Path, strip: bool = True, *, open_quotes: dict[int, int] | None = None
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with its line number. Without `strip`, cells keep the spaces around them.
+
+    A quote that is left open, as in `"5 inch`, would swallow the rows after it. It is refused, or with `open_quotes`
+    read as a plain character, and its column noted there under its line.
+    """
+    lines = [*io.StringIO(text.replace("\0", ""), newline=None if strip else ""), ""]
+    if len(lines) > 1 and not lines[-2].endswith(("\n", "\r")):
+        lines[-2] += "\n"
+    dialect: dict = {"delimiter": separator, "skipinitialspace": strip}
+    start = 0
+    while start < len(lines) - 1:
+        reader, offset = csv.reader((lines[place] for place in range(start, len(lines))), **dialect), start
+        try:
+            for row in reader:
+                end = offset + reader.line_num
+                if end > start + 1 and (end == len(lines) or _holds_rows(row, separator)):
+                    break
+                if any(cells := [cell.strip() for cell in row] if strip else row):
+                    yield start + 1, cells
+                start = end
+            else:
+                return
+        except csv.Error as error:  # a cell has outgrown the reader's limit
+            if len(lines[start]) > csv.field_size_limit():
+                raise UserError(f"{path}, line {start + 1}: {error}. This does not look like a table.") from error
+        if open_quotes is None:
+            raise UserError(f"{path}, line {start + 1}: a cell spans several lines. Look for a quote left open.")
+        *closed, rest = next(csv.reader([lines[start].rstrip("\r\n")], **dialect))
+        start += 1
+        open_quotes[start] = len(closed)
+        yield start, [cell.strip() for cell in (*closed, *f'"{rest}'.split(separator))]
+
+
+def _holds_rows(row: list[str], separator: str) -> bool:
+    """Whether the later lines of a quoted cell are rows of the table. A note's prose has a space after a comma."""
+    inside = [line for cell in row for line in cell.splitlines()[1:]]
+    marks = re.compile(re.escape(separator) + "(?! )")
+    return any(
+        FILE_NAME.search(line)
+        and (separator in line or " " not in line)
+        or len(marks.findall(line)) >= max(len(row) - 1, 1)
+        for line in inside
+    )
+
+
+def plain_cell(cell: str) -> str:
+    """Also undoes the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    cell = cell.strip().strip("\ufeff\u200b")
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def plain_head(head: str) -> str:
+    """`filename` for `File name` and `file_name`."""
+    return re.sub(r"[\W_]", "", head.lower())
+
+
+def find_columns(heads: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """Where each of `columns` stands among `heads`, if it does."""
+    plain = [plain_head(head) for head in heads]
+    places = {name: [plain.index(head) for head in known if head in plain] for name, known in columns.items()}
+    return {name: found[0] for name, found in places.items() if found}
 
 
 def read_table(
@@ -62,69 +158,37 @@ def read_table(
     text: str | None = None,
     strip: bool = True,
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and its cells under `columns`, whatever the separator or the title above the header.
+    """Each row's line number and its cells under `columns`, for a table whose heads are fixed.
 
-    `columns` gives for each column the heads that stand for it, best first, in lower case and letters only.
+    `columns` gives for each column the heads that stand for it, best first, as `plain_head` spells them.
     Cells of an absent `optional` column are empty. `text` takes the place of the file's content.
-    Without `strip`, cells keep the spaces around them, as a file's name may.
     """
     text = read_text(path) if text is None else text
+    separator = separator_of(text, path)
+    rows = list(csv_rows(text, separator, path, strip))
     required = [name for name in columns if name not in optional]
-    found = find_row(text, path, lambda cells: find_columns(cells, columns).keys() >= set(required))
-    if found is None:
+    top, header = next((row for row in rows if find_columns(row[1], columns).keys() >= set(required)), (0, []))
+    if not header:
         raise UserError(
             f"{path} has no header with the columns {' and '.join(map(repr, required))}. "
             f"Start it with: {','.join(columns)}"
         )
-    separator, header_line, header = found
     places = find_columns(header, columns)
-    for line, cells in csv_rows(text, separator, path, strip):
-        if line <= header_line or cells == header:
+    for line, cells in rows:
+        # Above the header stands a title, or rows that a sort has put there.
+        if cells == header or (line < top and not any(map(FILE_NAME.search, cells))):
             continue
-        if any(cells[len(header) :]):
-            raise UserError(
-                f"{path}, line {line}: more cells than the header has. Put quotes around a name with "
-                f"'{separator}' in it."
-            )
-        cells += [""] * (len(header) - len(cells))
+        cells = fitted(cells, header, f"{path}, line {line}", separator)
         row = {name: cells[places[name]] if name in places else "" for name in columns}
         if any(row.values()):
-            yield line, row
+            yield line, {name: plain_cell(cell) for name, cell in row.items()} if strip else row
 
 
-def find_columns(heads: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """Where each of `columns` stands among `heads`, if it does."""
-    plain = [re.sub(r"[\W_]", "", head.lower()) for head in heads]
-    places = {name: [plain.index(head) for head in known if head in plain] for name, known in columns.items()}
-    return {name: found[0] for name, found in places.items() if found}
-
-
-def find_row(text: str, path: Path, fits: Callable[[list[str]], bool]) -> tuple[str, int, list[str]] | None:
-    """The separator under which an early row `fits`, with that row's line number and cells."""
-    found = [
-        (separator, line, cells)
-        for separator in SEPARATORS
-        for line, cells in islice(csv_rows(text[:65536], separator, path), HEADER_WITHIN_ROWS)
-        if fits(cells)
-    ]
-    return max(found, key=lambda row: (-row[1], len(row[2])), default=None)
-
-
-def csv_rows(
-    text: str, separator: str, path: Path, strip: bool = True, *, escaped: bool = False
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line number. With `escaped`, cells are left for `plain_cell`."""
-    reader = csv.reader(io.StringIO(text, newline=None if strip else ""), delimiter=separator, skipinitialspace=strip)
-    try:
-        for row in reader:
-            cells = [cell.strip() if escaped else plain_cell(cell) if strip else cell for cell in row]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise UserError(f"{path}, line {reader.line_num}: {error}. Look for a quote left open.") from error
-
-
-def plain_cell(cell: str) -> str:
-    """Also undoes the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    cell = cell.replace("\0", "").strip().strip("\ufeff\u200b")
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+def fitted(cells: list[str], header: Sequence[str], where: str, separator: str) -> list[str]:
+    """As many cells as `header` has."""
+    if any(cells[len(header) :]):
+        raise UserError(
+            f"{where}: more cells than the header has. Put quotes around a name with '{separator}' in it, "
+            "or give the column a head."
+        )
+    return (cells + [""] * len(header))[: len(header)]

@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
-from ncdbench.data.text import SEPARATORS, clean_label, find_row, read_text
+from ncdbench.class_names import class_key, clean_label
+from ncdbench.data.text import SEPARATORS, csv_rows, plain_cell, read_text, separator_of
 from ncdbench.errors import UserError
 
 HEADERS = {"class", "classes", "class name", "name", "names", "label", "labels", "known", "known classes"}
@@ -27,7 +27,7 @@ def read_class_list(path: Path, classes: list[str]) -> list[str]:
         line = line.strip()
         if line.startswith("#") and not matches(line):
             continue
-        for name in [line] if matches(line) else _cells(line, path, matches):
+        for name in [line] if matches(line) else _cells(line, path):
             found = matches(name)
             if len(found) == 1:
                 chosen |= found
@@ -46,12 +46,10 @@ def spoken(name: str) -> str:
 
 
 def _loose(name: str) -> str:
-    return " ".join(spoken(clean_label(name)).casefold().split())
+    return class_key(" ".join(spoken(clean_label(name)).casefold().split()))
 
 
-def _cells(line: str, path: Path, matches: Callable[[str], set[str]]) -> list[str]:
-    """The line's names, split so that all are classes if any separator does that."""
-    found = find_row(line, path, lambda cells: all(matches(cell) for cell in cells if cell)) or find_row(
-        line, path, lambda cells: True
-    )
-    return [cell for cell in found[2] if cell] if found and line.strip(SEPARATORS + ' "') else []
+def _cells(line: str, path: Path) -> list[str]:
+    """The names in a line that a spreadsheet has saved, or that lists several."""
+    rows = csv_rows(line, separator_of(line, path), path, open_quotes={}) if line.strip(SEPARATORS + ' "') else ()
+    return [plain_cell(cell) for _, cells in rows for cell in cells if cell]

@@ -32,6 +32,9 @@ def make_splits(
     root: Path | None = None,
     out: Path = Path("splits"),
     download: bool = True,
+    no_labels: bool = False,
+    image_column: str | None = None,
+    label_column: str | None = None,
     by_similarity: bool = False,
     clip_model: str | None = None,
     clip_weights: str | None = None,
@@ -46,7 +49,7 @@ def make_splits(
     docs/data.md and docs/inat21.md describe the options.
     """
     data, out = str(data), Path(out).expanduser()
-    options = Options(setting, known, labelled_fraction, imbalance, seed=seed)
+    options = Options(setting, known, labelled_fraction, imbalance, seed=seed, no_labels=no_labels)
     clip = {"clip_model": clip_model, "clip_weights": clip_weights, "prompt": prompt}
     ranked = {"top_k": top_k, "positions": positions and tuple(positions), "embeddings": embeddings}
     given: dict[str, Any] = {key: value for key, value in (clip | ranked).items() if value is not None}
@@ -62,7 +65,16 @@ def make_splits(
     elif data.lower() in BENCHMARKS and data.lower().startswith("inat21-") and not by_similarity:
         splits = [_one_of_inat21(data.lower(), options, request)]
     else:
-        original, table = resolve(data, setting, "gcd", root, download)
+        original, table = resolve(
+            data,
+            setting,
+            "gcd",
+            root,
+            download,
+            no_labels=no_labels,
+            image_column=image_column,
+            label_column=label_column,
+        )
         splits = [_with_its_images(draw_variant(original, table, options))]
         if by_similarity:
             splits, ranking = _by_similarity(splits[0], table, how, download)

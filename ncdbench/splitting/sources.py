@@ -1,15 +1,19 @@
 """From what the user typed as DATA to a split's definition and the table that it applies to."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from ncdbench import files
 from ncdbench.console import note, warn
-from ncdbench.data.features import SUFFIXES, is_feature_file, read_features
+from ncdbench.data import features, sheet
+from ncdbench.data.features import is_feature_file, read_features
 from ncdbench.data.folders import LAYOUTS, read_folder, read_pile
 from ncdbench.data.manifest import read_manifest
+from ncdbench.data.memory import table_of_any_frame
+from ncdbench.data.reading import Reading
 from ncdbench.data.registry import BENCHMARKS, Request, read_benchmark
-from ncdbench.data.table import Table
+from ncdbench.data.table import Table, some
 from ncdbench.errors import UserError, unknown
 from ncdbench.splitting.definition import (
     DEFAULT_FRACTION,
@@ -20,7 +24,10 @@ from ncdbench.splitting.definition import (
     shipped_file,
 )
 
-MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
+FILE_SUFFIXES = (*sheet.SUFFIXES, *features.SUFFIXES)
+NOT_A_CLASS = re.compile(
+    r"(19|20)\d\d([-_. ]?\d\d){0,2}\b|\d{3}[A-Z_]{5}$|(?i:(cam(era)?|card|site|station|day)[-_ ]?\d)"
+)
 
 
 def resolve(
@@ -44,14 +51,14 @@ def resolve(
         if definition.dataset:
             return _with_benchmark(definition, root, download)
         source = _find_source(definition, path, root)
-        return definition, _read_own(source, definition.made.get("no_labels", False))
-    table = _read_own(path, no_labels)
+        return definition, _read_own(source, Reading.of(definition.made))
+    table = _read_own(path, Reading(no_labels, image_column, label_column))
     source_name = path.resolve().name if path.name in ("", "..") else path.name
+    if not table.has_pile and len(table.classes) > 1:
+        _say_it_is_a_benchmark(path, table.classes)
     definition = default_split(table, source_name if path.is_dir() else path.stem, source_name, setting, chosen)
     if no_labels:
         definition = definition.changed(made=definition.made | {"no_labels": True})
-    if not table.has_pile:
-        _say_it_is_a_benchmark(path)
     return definition, table
 
 
@@ -92,7 +99,7 @@ def _find_source(definition: Definition, split_file: Path, root: Path | None) ->
     nearby = [*remembered, beside / name, beside.parent / name, Path(name), data_root / name]
     given = [] if root is None else [data_root / name]
     # --root may also be the folder itself, under its old name or a new one.
-    itself = [] if root is None or Path(name).suffix.lower() in (*MANIFEST_SUFFIXES, *SUFFIXES) else [data_root]
+    itself = [] if root is None or Path(name).suffix.lower() in FILE_SUFFIXES else [data_root]
     # A split file may lie inside its data. A run's copy lies in OUT/<name>/, which is named alike but is no data.
     around = [] if (beside / "result.json").exists() else [beside, beside.parent]
     same_name = [path for path in (*itself, *around) if path.resolve().name == name]
@@ -122,26 +129,36 @@ def _with_benchmark(definition: Definition, root: Path | None, download: bool) -
     return definition, table
 
 
-def _read_own(path: Path, no_labels: bool) -> Table:
+def _read_own(path: Path, reading: Reading) -> Table:
+    suffix = path.suffix.lower()
     if path.is_dir():
-        return read_pile(path) if no_labels else read_folder(path)
-    if path.suffix.lower() in MANIFEST_SUFFIXES or is_feature_file(path):
-        table = read_features(path) if is_feature_file(path) else read_manifest(path)
-        return table.without_labels() if no_labels else table
+        return read_pile(path) if reading.no_labels else read_folder(path, reading.tidies)
+    if is_feature_file(path):
+        table = read_features(path, reading.tidies)
+        return table.without_labels() if reading.no_labels else table
+    if suffix in sheet.PARQUET_SUFFIXES:
+        return table_of_any_frame(sheet.read_parquet(path), path.parent, reading, str(path), path)
+    if suffix in sheet.SUFFIXES + sheet.OTHER_WORKBOOKS:
+        return read_manifest(path, reading=reading)
     raise UserError(
-        f"{path} is no split file (.json), manifest (.csv) or features (.npz, .npy). Save a spreadsheet as CSV, "
-        f"or unpack an archive to {LAYOUTS}."
+        f"{path} is no split file (.json), table (.csv, .xlsx, .parquet) or features (.npz, .npy). "
+        f"Unpack an archive to {LAYOUTS}."
     )
 
 
-def _say_it_is_a_benchmark(path: Path) -> None:
-    meaning = "so it is a benchmark: some labels are hidden, and the run is scored on finding them again"
+def _say_it_is_a_benchmark(path: Path, classes: list[str]) -> None:
+    meaning = "so this is a benchmark: some labels are hidden, and the run is scored on finding them again"
     if path.is_dir():
-        note(f"Each folder of {path} is a class, {meaning}. If the folders are not classes, add --no-labels.")
-    elif is_feature_file(path):
-        note(f"Every row of {path} has a label, {meaning}. An empty label marks the pile.")
+        say = warn if all(map(NOT_A_CLASS.match, classes)) else note
+        say(
+            f"The {len(classes)} folders in {path} ({some(classes, 3)}) are taken to be classes, {meaning}. "
+            "If they are cameras, dates or anything else, add --no-labels to sort the photos as one pile."
+        )
     else:
-        warn(f"Every row of {path} has a label, {meaning}. To mark a pile, leave the label of its images empty.")
+        (note if is_feature_file(path) else warn)(
+            f"Every row of {path} has a label ({some(classes, 3)}), {meaning}. "
+            "To mark a pile, leave its labels empty. If these are no classes, add --no-labels."
+        )
 
 
 def default_split(table: Table, name: str, source: str, setting: str | None, default_setting: str) -> Definition:
@@ -167,7 +184,7 @@ def default_split(table: Table, name: str, source: str, setting: str | None, def
         source=source,
         setting=setting,  # type: ignore[arg-type]
         labelled_fraction=1.0 if table.has_pile else DEFAULT_FRACTION[setting],
-        made={"classes": rule},
+        made={"classes": rule} | table.made,
         known_classes=known,
         novel_classes=sorted(set(table.classes) - set(known)),
     )

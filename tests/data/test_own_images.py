@@ -90,10 +90,14 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no header"),
-        ("photo,kind\na.jpg,x", "no header"),
+        ("", "lists no image"),
+        ("colour,kind\nred,x", "no column of pictures"),
         ("image,label\n", "lists no image"),
-        ("image,species\na.jpg,x", "no header"),
+        ("image,camera,width\na.jpg,x,3", "--label-column.*--no-labels.*'camera' .x., 'width'"),
+        ("left,right,label\na.jpg,b.jpg,x", "'left', 'right'. Choose one with --image-column"),
+        ('image,label\na.jpg,"[""x"", ""y""]"', "line 2: a photo has one label"),
+        ("image,label,split\na.jpg,x,train\nb.jpg,x,fold 2", "line 3: the split 'fold 2'"),
+        ("image,label,split\na.jpg,x,train\na.jpg,x,test", "line 3: a.jpg is listed twice, with the splits"),
         ("image,label\na.jpg,x\na.jpg,y", "line 3: a.jpg is listed twice"),
         ("image,label\na.jpg,x\nTotal,1", "line 3: 'Total' is no picture file"),
         ("image,label\n,x", "line 2: the label 'x' has no image"),

@@ -15,7 +15,7 @@ def test_unicode_is_read_as_it_was_written(tmp_path, label, end, encoding):
     assert read_text(tmp_path / "m.csv") == f"image,label\na.jpg,{label}{end}"
 
 
-@pytest.mark.parametrize("label", ["é", "Größe", "Œil", "niño’s", "5 €", "ÅÄÖ", "½"])
+@pytest.mark.parametrize("label", ["é", "Größe", "bœuf", "niño’s", "5 €", "città", "naïve", "½"])
 @pytest.mark.parametrize("end", ["", "\r", "\r\n"])
 def test_what_excel_saves_on_windows_is_read(tmp_path, label, end):
     (tmp_path / "m.csv").write_bytes(f"image;label\r\na.jpg;{label}{end}".encode("cp1252"))

@@ -77,8 +77,8 @@ def test_a_frame_is_a_manifest(tmp_path, labels):
 
 
 def test_a_frame_with_other_columns_is_refused():
-    with pytest.raises(UserError, match="'image' and 'label'"):
-        table_of_frame(pd.DataFrame({"image": ["a.jpg"], "species": ["fox"]}))
+    with pytest.raises(UserError, match="--label-column"):
+        table_of_frame(pd.DataFrame({"image": ["a.jpg"], "camera": ["north"]}))
 
 
 def test_a_labelled_table_becomes_a_benchmark(tmp_path):

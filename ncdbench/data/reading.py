@@ -1,0 +1,31 @@
+"""How a user's data is read. A split remembers it, so that the same rows come back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Reading:
+    no_labels: bool = False
+    image_column: str | None = None
+    label_column: str | None = None
+    tidies: bool = True  # whether `None` is no class, and `Sparrow` and `sparrow` are one
+    splits: bool = True  # whether a column of train and test counts
+
+    @classmethod
+    def of(cls, made: Mapping[str, Any]) -> Self:
+        """As for the split that recorded `made`. Where that names no tidying, its classes are the labels as typed."""
+        asked = {key: made[key] for key in ("no_labels", "image_column", "label_column") if key in made}
+        return cls(**asked, tidies="tidied_labels" in made, splits="split_column" in made)
+
+    def asked(self) -> dict[str, Any]:
+        """For a split's `made`, like `effects`. Both are empty for plain data, whose split file is thus as it was."""
+        return {key: value for key in ("no_labels", "image_column", "label_column") if (value := getattr(self, key))}
+
+    @staticmethod
+    def effects(*, tidied: bool, split: bool = False) -> dict[str, Any]:
+        return {key: True for key, applies in (("tidied_labels", tidied), ("split_column", split)) if applies}
+
+
+FRESH = Reading()
