@@ -13,16 +13,18 @@ import numpy as np
 from PIL import Image
 
 from ncdbench import files
-from ncdbench.console import progress, warn
+from ncdbench.console import note, progress, warn
 from ncdbench.data.decode import UnreadableImage, open_picture
 from ncdbench.data.images import Images
+from ncdbench.data.placeholders import is_fetched_on_reading, why_absent
 from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
 CHUNK = 512
+DECODING = 2  # raise it when a file would decode otherwise, so that what is remembered of it is found out anew
 # After the 8 bytes of a content's hash comes one byte of these marks.
 OBLONG, ADJUSTED, BLANK, PAGED = 1, 2, 4, 8
-# A picture that is shown otherwise than release 6f92890 did gets another fingerprint, and so other stored views.
+# A picture that is squeezed or adjusted gets another fingerprint than its bytes would, and so other stored views.
 SHOWN_AS = {OBLONG: 0x5DEECE66D1234567, ADJUSTED: 0x2545F4914F6CDD1D}
 BLANK_SIDE, BLANK_LEVELS = 24, 8
 
@@ -107,6 +109,7 @@ def _check_chunk(
     """For each row 8 bytes of its content's hash and one of marks, or why it is unreadable."""
     results: dict[int, bytes | str] = {}
     unseen: list[tuple[int, Path, str]] = []
+    in_cloud = 0
     for row in rows:
         path = images.path(row)
         if path is None:
@@ -116,15 +119,18 @@ def _check_chunk(
         try:
             stat = path.stat()
         except OSError as error:
-            results[row] = error.strerror or str(error)
+            results[row] = why_absent(path) or error.strerror or str(error)
             continue
-        stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
+        stamp = f"{DECODING} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
         query = "SELECT content FROM checked WHERE path = ? AND stamp = ?"
         if seen := cache.execute(query, (bytes(path.absolute()), stamp)).fetchall():
             results[row] = seen[0][0]
         else:
             unseen.append((row, path, stamp))
+            in_cloud += is_fetched_on_reading(stat)
 
+    if in_cloud:
+        note(f"Waiting for a cloud drive to download {in_cloud} photos.")
     readable = []
     for (row, path, stamp), result in zip(unseen, pool.map(_read, [u[1] for u in unseen]), strict=True):
         results[row] = result

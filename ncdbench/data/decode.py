@@ -2,14 +2,17 @@
 
 import importlib.util
 import threading
-import warnings
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
-from ncdbench.data.tones import to_rgb
+from ncdbench.borrowed import Setting
+from ncdbench.data.deep_colour import deep_colour
+from ncdbench.data.placeholders import why_absent
+from ncdbench.data.tones import to_eight_bits, to_rgb
 from ncdbench.errors import UserError
 
 MAX_PIXELS = 120_000_000
@@ -19,7 +22,7 @@ SUFFIXES = HEIC_SUFFIXES | {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff"),
     *(".bmp", ".gif", ".avif", ".jp2", ".ppm", ".pgm", ".pbm"),
 }
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM", "HEIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM")
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -31,9 +34,9 @@ UPRIGHT = {
 }
 
 # MAX_PIXELS takes the place of Pillow's own warning.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+_pixel_limit = Setting(Image, "MAX_IMAGE_PIXELS", 2 * MAX_PIXELS)
 # Editors leave megabytes of history in a PNG, and Pillow's own limit for one text is 1 MB.
-PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+_text_limit = Setting(PngImagePlugin, "MAX_TEXT_CHUNK", PngImagePlugin.MAX_TEXT_MEMORY)
 _one_large_picture = threading.Lock()  # many threads must not each hold half a gigabyte
 
 
@@ -49,11 +52,36 @@ class UnreadableImage(UserError):
 @cache
 def _formats() -> tuple[str, ...]:
     Image.init()
-    if importlib.util.find_spec("pillow_heif"):
-        import pillow_heif
-
-        pillow_heif.register_heif_opener(thumbnails=False)  # a thumbnail says nothing of the picture's own bytes
     return tuple(name for name in FORMATS if name in Image.OPEN)
+
+
+@cache
+def _reads_heic() -> bool:
+    return bool(importlib.util.find_spec("pillow_heif"))
+
+
+def _open(path: Path) -> Image.Image:
+    try:
+        return Image.open(path, formats=_formats())
+    except UnidentifiedImageError:
+        if _reads_heic():
+            import pillow_heif  # used without registering it, which would change `Image.open` for the caller
+
+            if pillow_heif.is_supported(path):
+                return pillow_heif.HeifImageFile(path)
+        raise
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """The file as Pillow opens it, not yet decoded. Any error in the block becomes `UnreadableImage`."""
+    try:
+        with _pixel_limit.borrowed(), _text_limit.borrowed(), _open(path) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield picture
+    except Exception as error:  # decoders raise many types for a damaged file
+        raise UnreadableImage(path, why_absent(path) or _reason(path, error)) from error
 
 
 def open_picture(path: Path, min_side: int | None = None) -> Image.Image:
@@ -61,23 +89,20 @@ def open_picture(path: Path, min_side: int | None = None) -> Image.Image:
 
     Its `info` has `frames`, of which this is the first, and `adjusted`: see `tones.to_rgb`.
     """
-    try:
-        with Image.open(path, formats=_formats()) as picture:
-            if picture.width * picture.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if min_side:
-                picture.draft(None, (min_side, min_side))
-            # A camera's MPO holds previews of its one photo.
-            frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
-            is_large = picture.width * picture.height > LARGE_PIXELS
-            with _one_large_picture if is_large else nullcontext():
+    with opened(path) as picture:
+        if min_side and picture.format != "HEIF":  # its draft is a thumbnail, which may show something else
+            picture.draft(None, (min_side, min_side))
+        # A camera's MPO holds previews of its one photo.
+        frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
+        is_large = picture.width * picture.height > LARGE_PIXELS
+        with _one_large_picture if is_large else nullcontext():
+            if (values := deep_colour(picture, path)) is None:
                 picture.load()
-                shrink = max(1, min(picture.size) // max(min_side, 1024)) if is_large and min_side else 1
-                rgb = _upright(to_rgb(picture, shrink), picture.getexif())
-        rgb.info["frames"] = frames
-        return rgb
-    except Exception as error:  # decoders raise many types for a damaged file
-        raise UnreadableImage(path, _reason(path, error)) from error
+            decoded = picture if values is None else to_eight_bits(values)
+            shrink = max(1, min(picture.size) // max(min_side, 1024)) if is_large and min_side else 1
+            rgb = _upright(to_rgb(decoded, shrink), picture.getexif())
+    rgb.info["frames"] = frames
+    return rgb
 
 
 def _upright(picture: Image.Image, exif: Image.Exif) -> Image.Image:
@@ -94,7 +119,7 @@ def _reason(path: Path, error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "too large for the memory that is free; scale it down"
     if isinstance(error, UnidentifiedImageError):
-        if path.suffix.lower() in HEIC_SUFFIXES and "HEIF" not in _formats():
+        if path.suffix.lower() in HEIC_SUFFIXES and not _reads_heic():
             return "HEIC needs the extra ncdbench[heic]: pip install pillow-heif"
         if path.suffix.lower() in (".tif", ".tiff"):
             return "not a picture, or a kind of TIFF that Pillow lacks, such as colour in floats; save it in 16 bits"

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ncdbench.console import note
+from ncdbench.console import note, warn
+from ncdbench.data import placeholders
 from ncdbench.data.decode import SUFFIXES
 from ncdbench.data.table import composed, some
 from ncdbench.errors import UserError
@@ -22,6 +23,7 @@ SYSTEM_NAME = re.compile(
     r"|@eadir|@__thumb|@tmp|@transcode|@synologydrive|network trash folder|temporary items|trashbox",
     re.IGNORECASE,
 )
+IN_CLOUD = "in the cloud"  # counted among the suffixes of other files
 _PICTURE_ENDINGS = tuple(SUFFIXES)
 
 
@@ -31,12 +33,20 @@ def is_picture(name: str) -> bool:
 
 def entries(folder: Path) -> list[os.DirEntry]:
     """What a folder holds, sorted, without hidden and system files."""
+    return [entry for entry in _everything(folder) if not is_litter(entry.name)]
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file is hidden, or is what systems and file managers leave in any folder."""
+    return name.startswith(".") or bool(SYSTEM_NAME.fullmatch(name))
+
+
+def _everything(folder: Path) -> list[os.DirEntry]:
     try:
         with os.scandir(folder) as scan:
-            kept = [e for e in scan if not e.name.startswith(".") and not SYSTEM_NAME.fullmatch(e.name)]
+            return sorted(scan, key=lambda entry: composed(entry.name))
     except OSError as error:
         raise UserError(f"Cannot list {folder}: {error.strerror}.") from error
-    return sorted(kept, key=lambda entry: composed(entry.name))
 
 
 def is_folder(entry: os.DirEntry) -> bool:
@@ -57,12 +67,18 @@ def pictures(folder: Path, prefix: str, others: Counter[str], above: tuple[Path,
     real = folder.resolve()
     if any(parent.is_relative_to(real) for parent in above):  # a link back up would never end
         return
-    for entry in entries(folder):
-        if is_folder(entry):
+    for entry in _everything(folder):
+        if (absent := placeholders.stands_for(entry.name)) and is_picture(absent) and not is_litter(absent):
+            others.update([] if (folder / absent).exists() else [IN_CLOUD])
+        elif is_litter(entry.name):
+            continue
+        elif is_folder(entry):
             if not is_output(folder / entry.name):
                 yield from pictures(folder / entry.name, f"{prefix}{entry.name}/", others, (*above, real))
         elif is_picture(entry.name):
             yield prefix + entry.name
+        elif entry.name.endswith(placeholders.FOLDER_STUB):
+            others[IN_CLOUD] += 1
         elif not entry.name.startswith(LABELS_FILE):
             others[Path(entry.name).suffix.lower() or "without a suffix"] += 1
 
@@ -92,6 +108,10 @@ class Spellings:
 
 
 def note_others(others: Counter[str]) -> None:
-    if others:
-        kinds = some(f"{count} {suffix}" for suffix, count in others.most_common())
-        note(f"Left out files that are not in a known picture format: {kinds}")
+    if count := others[IN_CLOUD]:
+        warn(
+            f"{count} photos are left out, since their cloud drive, such as iCloud, has not downloaded them. "
+            f"To get them, {placeholders.ADVICE}, and run again."
+        )
+    if kinds := [f"{count} {suffix}" for suffix, count in others.most_common() if suffix != IN_CLOUD]:
+        note(f"Left out files that are not in a known picture format: {some(kinds)}")

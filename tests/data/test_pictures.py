@@ -1,10 +1,14 @@
 import os
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
+import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
-from ncdbench.data import check, decode
+from ncdbench.data import check, decode, walk
 from ncdbench.data.check import scan_images
 from ncdbench.data.decode import UnreadableImage, open_picture
 from ncdbench.data.table import ArrayImages, FileImages
@@ -66,12 +70,12 @@ def test_heic_reads_with_the_extra_and_is_named_without(tmp_path, monkeypatch):
     heif = pytest.importorskip("pillow_heif")
     heif.from_pillow(Image.new("RGB", (64, 32))).save(tmp_path / "a.HEIC")
     assert open_picture(tmp_path / "a.HEIC").size == (64, 32)
-    monkeypatch.setattr(decode, "_formats", lambda: ("JPEG", "PNG"))
+    monkeypatch.setattr(decode, "_reads_heic", lambda: False)
     with pytest.raises(UnreadableImage, match=r"a.HEIC.*ncdbench\[heic\]"):
         open_picture(tmp_path / "a.HEIC")
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.filterwarnings("error")
 def test_every_unreadable_picture_gets_its_reason(tmp_path):
     Image.fromarray(NOISE).save(tmp_path / "good.jpg")
     whole = (tmp_path / "good.jpg").read_bytes()
@@ -106,3 +110,94 @@ def test_a_second_check_decodes_only_what_changed(tmp_path, monkeypatch):
 def test_arrays_are_fingerprinted_by_their_pixels():
     prints, problems = scanned(ArrayImages(np.stack([NOISE, NOISE[::-1], NOISE]), "abc"), np.arange(3))
     assert prints[0] == prints[2] != prints[1] and not problems
+
+
+SHADES = np.linspace(0, 1, 24 * 40).reshape(24, 40, 1).clip(0.1, 0.9) * 1.25 - 0.125  # from black to white
+ORANGE = SHADES * (1, 0.6, 0.2)
+
+
+def with_alpha(values, opaque):
+    return np.dstack([values, np.full_like(values[..., 0], opaque)])
+
+
+DEEP = {
+    "a.png": imagecodecs.png_encode,
+    "alpha.png": lambda values: imagecodecs.png_encode(with_alpha(values, 65535)),
+    "narrow-alpha.png": lambda values: imagecodecs.png_encode(with_alpha(values, values.max())),
+    "a.tif": lambda values: imagecodecs.tiff_encode(values, photometric="rgb"),
+    "lzw.tif": lambda values: imagecodecs.tiff_encode(values, photometric="rgb", compression="lzw", predictor=True),
+    "big-endian.tif": lambda values: imagecodecs.tiff_encode(values, photometric="rgb", byteorder=">"),
+    "tiled.tif": lambda values: imagecodecs.tiff_encode(values, photometric="rgb", tile=(16, 16)),
+    "planar.tif": lambda values: imagecodecs.tiff_encode(
+        np.moveaxis(values, 2, 0).copy(), photometric="rgb", planarconfig="separate"
+    ),
+    "a.jp2": lambda values: imagecodecs.jpeg2k_encode(values, reversible=True),
+    "a.ppm": lambda values: b"P6 40 24 65535\n" + values.astype(">u2").tobytes(),
+}
+
+
+@pytest.mark.parametrize("name", DEEP)
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_colour_reads_alike_however_many_of_its_16_bits_are_used(tmp_path, name, bits):
+    (tmp_path / name).write_bytes(DEEP[name]((ORANGE * (2**bits - 1)).round().astype(np.uint16)))
+    assert np.abs(np.asarray(open_picture(tmp_path / name)) - 255 * ORANGE).max() <= 1.5
+    assert not scan_images(FileImages(tmp_path, [name]), np.arange(1)).blank[0]
+
+
+def test_narrow_values_are_stretched_despite_alpha_an_offset_and_a_hot_pixel(tmp_path):
+    shades = np.tile(SHADES, (2, 2, 1))
+    values = (30000 + 1023 * shades).astype(np.uint16)
+    values[-1, -1] = 65535
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(with_alpha(values, 65535)))
+    assert np.abs(np.asarray(open_picture(tmp_path / "a.png")) - 255 * shades).max() <= 1.5
+
+
+def test_a_finished_photo_in_16_bits_keeps_its_tones(tmp_path):
+    dull = 60 + NOISE // 2
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(dull.astype(np.uint16) * 257))
+    read = open_picture(tmp_path / "a.png")
+    assert np.array_equal(read, dull) and not read.info["adjusted"]
+
+
+def test_a_png_with_a_long_history_reads_and_pillows_limits_stay_the_callers(tmp_path, monkeypatch):
+    history = PngImagePlugin.PngInfo()
+    history.add_text("history", "x" * 3_000_000, zip=True)
+    Image.fromarray(NOISE).save(tmp_path / "a.png", pnginfo=history)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert np.array_equal(open_picture(tmp_path / "a.png"), NOISE)
+    assert (Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK) == (10, 2**20)
+
+
+def test_photos_that_a_cloud_drive_has_not_downloaded_are_counted(touch, capsys):
+    stubs = [".a.JPG.icloud", "in/.b.heic.icloud", "c.jpg.nextcloud", "d.png.owncloud", "e.jpg.cloud", "f.jpg.rsls"]
+    folder, others = touch(*stubs, "here.jpg", ".here.jpg.icloud", ".notes.txt.icloud", "notes.txt"), Counter()
+    assert list(walk.pictures(folder, "", others)) == ["here.jpg"]
+    walk.note_others(others)
+    cloud, rest = capsys.readouterr().err.splitlines()
+    assert "6 photos are left out" in cloud and "Download Now" in cloud and rest.endswith(": 1 .txt")
+
+
+def test_a_listed_photo_whose_placeholder_alone_is_here_says_so(touch):
+    folder = touch(".a.jpg.icloud", "dropbox.jpg")
+    (folder / "lfs.jpg").write_text("version https://git-lfs.github.com/spec/v1\n")
+    _, problems = scanned(FileImages(folder, ["a.jpg", "dropbox.jpg", "lfs.jpg"]), np.arange(3))
+    assert "Download Now" in problems[0] and "Download Now" in problems[1] and "git lfs pull" in problems[2]
+
+
+@pytest.mark.parametrize("marks", [{"st_flags": 0x40000000}, {"st_file_attributes": 0x400020}])
+def test_a_photo_that_the_system_fetches_on_reading_is_announced_and_its_failure_named(
+    tmp_path, monkeypatch, capsys, marks
+):
+    Image.fromarray(NOISE).save(tmp_path / "arrives.png")
+    (tmp_path / "offline.png").write_bytes(bytes(100))
+    stat = Path.stat
+
+    def marked(path, **options):
+        found = stat(path, **options)
+        fields = {name: getattr(found, name) for name in dir(found) if name.startswith("st_")}
+        return SimpleNamespace(**fields | marks) if path.suffix == ".png" else found
+
+    monkeypatch.setattr(Path, "stat", marked)
+    _, problems = scanned(FileImages(tmp_path, ["arrives.png", "offline.png"]), np.arange(2))
+    assert "cloud drive to download 2 photos" in capsys.readouterr().err
+    assert list(problems) == [1] and "not downloaded" in problems[1]
