@@ -1,20 +1,21 @@
 """Fetching a public data set: checked, unpacked safely, and never left half-written."""
 
 import gzip
-import hashlib
 import os
 import shutil
 import sys
 import tarfile
+import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
+import pooch
 import requests
 from rich.prompt import Confirm
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from ncdbench import files
 from ncdbench.console import note, progress, stderr
@@ -23,7 +24,7 @@ from ncdbench.data.registry import Request
 from ncdbench.errors import UserError
 
 ASK_ABOVE_BYTES = 5e9
-WAIT = wait_exponential(0.25)
+PAUSES = (0.25, 1, 2, 4, 8)  # seconds between tries; they start over whenever a try gets further
 CONSENT = "NCDBENCH_LARGE_DOWNLOADS"
 
 
@@ -106,19 +107,13 @@ def fetch(archive: Archive, home: Path, request: Request) -> Path:
     note(f"Downloading {archive.url}")
     partial = home / f".{archive.name}.download"  # outside the scratch folder, so that a later run goes on from it
     try:
-        for attempt in Retrying(
-            retry=retry_if_exception(_may_pass), stop=stop_after_attempt(6), wait=WAIT, reraise=True
-        ):
-            with attempt:
-                _download_rest(archive, partial)
+        _download(archive, partial)
     except requests.RequestException as error:
         raise UserError(
             f"Cannot download {archive.url}: {error}\n"
             f"Run again to go on from where it stopped, or fetch {archive.name} yourself and put it in {home}."
         ) from error
-    with partial.open("rb") as file:
-        md5 = hashlib.file_digest(file, "md5").hexdigest()
-    if md5 not in archive.md5s:
+    if (md5 := pooch.file_hash(str(partial), "md5")) not in archive.md5s:
         partial.unlink()
         raise UserError(
             f"{archive.url} arrived with the checksum {md5}, not {archive.md5s[0]}, and was discarded. "
@@ -127,24 +122,41 @@ def fetch(archive: Archive, home: Path, request: Request) -> Path:
     return partial.replace(home / archive.name)
 
 
-def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return error.response.status_code >= 500 or error.response.status_code == 429
-    return isinstance(error, requests.RequestException)
+def _download(archive: Archive, partial: Path) -> None:
+    """Tries for as long as it makes progress. `pooch.retrieve` would start from nothing after each failure."""
+    partial.touch()
+    furthest, failures = partial.stat().st_size, 0
+    while True:
+        try:
+            return _download_rest(archive, partial)
+        except requests.RequestException as error:
+            status = error.response.status_code if error.response is not None else None
+            if status == requests.codes.range_not_satisfiable:  # nothing is left
+                return None
+            if (size := partial.stat().st_size) > furthest:
+                furthest, failures = size, 0
+            if failures == len(PAUSES) or (status and 400 <= status < 500 and status not in (408, 429)):
+                if not size:
+                    partial.unlink()
+                raise
+            time.sleep(PAUSES[failures])
+            failures += 1
 
 
 def _download_rest(archive: Archive, partial: Path) -> None:
-    done = partial.stat().st_size if partial.exists() else 0
+    done = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
-    with requests.get(archive.url, headers=headers, stream=True, timeout=60) as response:
-        if response.status_code == requests.codes.range_not_satisfiable:  # nothing is left
-            return
-        response.raise_for_status()
-        size = int(response.headers.get("Content-Length", archive.size))
-        mode = "ab" if response.status_code == requests.codes.partial_content else "wb"
-        with partial.open(mode) as file, progress(f"{archive.name} (kB)", size >> 10) as advance:
-            for chunk in response.iter_content(1 << 16):
-                advance(file.write(chunk) >> 10)
+    with partial.open("ab") as file, progress(f"{archive.name} (kB)", int(archive.size) >> 10) as advance:
+
+        def begin(response: requests.Response, **_: object) -> None:
+            if response.status_code == requests.codes.partial_content:
+                advance(done >> 10)
+            elif response.status_code == requests.codes.ok:  # this server sends it all again
+                file.truncate(0)
+
+        counted = SimpleNamespace(write=lambda chunk: advance(file.write(chunk) >> 10), flush=file.flush)
+        downloader = pooch.HTTPDownloader(chunk_size=1 << 14, headers=headers, hooks={"response": begin}, timeout=60)
+        downloader(archive.url, counted, None)
 
 
 def unpack(archive: Path, folder: Path, keep: Callable[[str], bool] = lambda name: True) -> None:

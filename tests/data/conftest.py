@@ -43,9 +43,9 @@ def serve(tmp_path_factory, monkeypatch):
             publish.asked.append(self.path)
             if not publish.most_bytes:
                 return super().do_GET()
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * publish.resumes
             rest = (folder / self.path[1:]).read_bytes()[start:]
-            self.send_response(206 if start else 200)
+            self.send_response(416 if not rest else 206 if start else 200)
             self.send_header("Content-Length", str(len(rest)))
             self.end_headers()
             return self.wfile.write(rest[: publish.most_bytes])
@@ -62,7 +62,7 @@ def serve(tmp_path_factory, monkeypatch):
         md5 = hashlib.md5((folder / name).read_bytes()).hexdigest()
         return Archive(f"http://127.0.0.1:{server.server_port}/{name}", size, (md5,))
 
-    publish.asked, publish.folder, publish.most_bytes = [], folder, None
+    publish.asked, publish.folder, publish.most_bytes, publish.resumes = [], folder, None, True
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield publish

@@ -51,13 +51,32 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(serve, read_cub, t
     assert read_cub(archive).classes == ["001.A", "002.B"]
 
 
-def test_a_broken_download_goes_on_in_the_same_run_and_in_the_next(serve, read_cub, monkeypatch):
-    monkeypatch.setattr(download, "WAIT", lambda _: 0)
-    archive = serve("cub.tgz", CUB | {"CUB_200_2011/noise": random.Random(0).randbytes(1_000_000)})
-    serve.most_bytes = 2**17
+@pytest.fixture
+def megabyte(serve, monkeypatch):
+    monkeypatch.setattr(download, "PAUSES", (0,) * 5)
+    return serve("cub.tgz", CUB | {"CUB_200_2011/noise": random.Random(0).randbytes(1_000_000)})
+
+
+def test_a_download_goes_on_for_as_long_as_it_makes_progress(serve, read_cub, megabyte):
+    serve.most_bytes = 2**15
+    assert read_cub(megabyte).classes == ["001.A", "002.B"] and len(serve.asked) == 31
+
+
+@pytest.mark.parametrize(("resumes", "most_bytes"), [(True, 900_000), (False, 2_000_000)])
+def test_a_download_that_gets_no_further_stops_and_the_next_run_goes_on(serve, read_cub, megabyte, resumes, most_bytes):
+    serve.most_bytes, serve.resumes = 2**17, False
     with pytest.raises(UserError, match="go on from where it stopped"):
-        read_cub(archive)
-    assert read_cub(archive).classes == ["001.A", "002.B"] and len(serve.asked) == 8
+        read_cub(megabyte)
+    assert len(serve.asked) == 6
+    serve.most_bytes, serve.resumes = most_bytes, resumes
+    assert read_cub(megabyte).classes == ["001.A", "002.B"] and len(serve.asked) == 7
+
+
+def test_a_download_that_was_killed_after_its_last_byte_is_used(serve, read_cub, megabyte, tmp_path):
+    (tmp_path / "cub").mkdir()
+    shutil.copy(serve.folder / "cub.tgz", tmp_path / "cub/.cub.tgz.download")
+    serve.most_bytes = 1
+    assert read_cub(megabyte).classes == ["001.A", "002.B"] and len(serve.asked) == 1
 
 
 def test_an_archive_of_something_else_is_not_left_unpacked(serve, read_cub, tmp_path):
