@@ -1,7 +1,5 @@
 """Nearest neighbours by cosine, in blocks, so that memory grows with the number of points and not its square."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,6 +7,7 @@ from torch import Tensor
 BLOCK_ENTRIES = 2**24
 MOST_EXACT = 2 * 10**9  # pairs: about half a minute of one core
 PROBED = 6  # cells of the index that a query looks into
+SAMPLED, ROUNDS = 48, 8  # points a cell, and rounds of k-means, that place the cells
 
 
 def nearest_neighbours(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -29,22 +28,43 @@ def quick_neighbours(queries: Tensor, points: Tensor, count: int) -> tuple[Tenso
     """As `nearest_neighbours`, but from an approximate index where a CPU would be slow."""
     if len(queries) * len(points) <= MOST_EXACT or points.device.type != "cpu":
         return nearest_neighbours(queries, points, count)
-    import faiss  # here, since few runs need it
+    return indexed_neighbours(queries, points, min(count, len(points)))
 
-    width, cells = points.shape[1], round(2 * len(points) ** 0.5)
-    index: Any = faiss.index_factory(width, f"IVF{cells},SQfp16", faiss.METRIC_INNER_PRODUCT)
-    index.cp.niter, index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 8, 48, 1
-    index.train(points.numpy())
-    index.add(points.numpy())
-    index.nprobe = PROBED
-    cosines, indices = torch.empty(len(queries), count), torch.empty(len(queries), count, dtype=torch.long)
-    to_cells, probed = index.quantizer.search(queries.numpy(), PROBED)
-    # Queries of one cell go together, which keeps the cells that they read in the processor's cache.
-    for rows in torch.from_numpy(probed[:, 0]).argsort().split(2**14):
-        places = rows.numpy()
-        found = index.search_preassigned(queries[rows].numpy(), count, probed[places], to_cells[places])
-        cosines[rows], indices[rows] = map(torch.from_numpy, found)
-    return cosines.clamp(min=-1), indices.clamp(min=0)  # small cells may hold too few
+
+def indexed_neighbours(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """An inverted file: the points lie in the cells of a k-means, and a query looks into its nearest cells only.
+
+    It is written in torch since a library would bring a second OpenMP runtime, which crashes on macOS.
+    """
+    centres = _cell_centres(points)
+    cells = nearest_neighbours(points, centres, PROBED)[1]
+    probed = cells if queries is points else nearest_neighbours(queries, centres, PROBED)[1]
+    cosines = queries.new_full((len(queries), count), -torch.inf)
+    indices = torch.zeros_like(cosines, dtype=torch.long)
+    for members, rows in zip(_rows_in(cells[:, :1], len(centres)), _rows_in(probed, len(centres)), strict=True):
+        if len(members) and len(rows):
+            found, places = nearest_neighbours(queries[rows], points[members], count)
+            cosines[rows], best = torch.cat([cosines[rows], found], 1).topk(count)
+            indices[rows] = torch.cat([indices[rows], members[places]], 1).gather(1, best)
+    short = cosines[:, -1].isinf()  # their cells held too few
+    cosines[short], indices[short] = nearest_neighbours(queries[short], points, count)
+    return cosines, indices
+
+
+def _cell_centres(points: Tensor) -> Tensor:
+    count = round(2 * len(points) ** 0.5)
+    sample = points[torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[: SAMPLED * count]]
+    centres = sample[:count]
+    for _ in range(ROUNDS):
+        cells = nearest_neighbours(sample, centres, 1)[1][:, 0]
+        centres = F.normalize((1e-3 * centres).index_add_(0, cells, sample))  # an empty cell keeps its place
+    return centres
+
+
+def _rows_in(cells: Tensor, count: int) -> tuple[Tensor, ...]:
+    """For each of `count` cells, the rows of `cells` that name it."""
+    rows = cells.flatten().argsort(stable=True) // cells.shape[1]
+    return rows.split(cells.flatten().bincount(minlength=count).tolist())
 
 
 def smoothed(queries: Tensor, points: Tensor, count: int, temperature: float, *, exact: bool = True) -> Tensor:
