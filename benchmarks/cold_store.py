@@ -15,7 +15,6 @@ import psutil
 import torch
 
 from ncdbench.files import cache_root
-from ncdbench.models.layouts import half_size_name
 from ncdbench.models.store import ViewStore, view_keys
 
 SHAPE = 198, 768  # of ViT-B/16
@@ -45,7 +44,7 @@ def main() -> None:
 
     cache_root().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_root()) as scratch:
-        store = ViewStore(Path(scratch) / half_size_name("0" * 16, 1e-6), SHAPE, 8)
+        store = ViewStore(Path(scratch), SHAPE, 8)
         places = store.fill(fingerprints, 0, compute)[:, 0]
         evict(store.folder / "records")  # possible only while nothing has been read
         batches = np.random.default_rng(0).choice(places, (BATCHES, BATCH), replace=False)

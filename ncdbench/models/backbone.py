@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from ncdbench.console import note
 from ncdbench.errors import UserError, unknown
-from ncdbench.models import eva, networks, vit, weights
+from ncdbench.models import eva, hub, networks, vit, weights
 from ncdbench.models.catalogue import BACKBONES, HUB, WEIGHT_SUFFIXES, short_name
 
 CIFAR100_COLOURS = (0.507, 0.487, 0.441), (0.267, 0.256, 0.276)
@@ -64,16 +64,18 @@ def load_backbone(
     dataset: str | None = None,
     blocks: int = 1,
     corrected: bool = True,
+    download: bool = True,
 ) -> Backbone:
     """`name` is a short name, a timm model or a weights file.
 
     The last `blocks` blocks of a transformer train, or as many stages of another network. A network that is trained
-    whole ignores the number. Without `corrected`, it has the activation, pooling and colours that release 6f92890 gave.
+    whole ignores the number. Without `corrected`, it has the activation, pooling and colours of the oldest stored runs.
     """
     name = short_name(name)
     path = Path(name).expanduser()
     version = (path.resolve(), path.stat().st_ctime_ns) if path.is_file() else None
-    return _load(name, version, image_size, architecture, dataset == "cifar10", blocks, corrected)
+    load = partial(_load, name, version, image_size, architecture, dataset == "cifar10", blocks, corrected)
+    return load() if version else hub.cached_or_fetched(load, download=download)
 
 
 @lru_cache(maxsize=2)  # a sweep asks for the same backbone run after run

@@ -1,7 +1,6 @@
 """The frozen trunk in 8-bit integers, through ONNX Runtime."""
 
 import logging
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from importlib.util import find_spec
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ncdbench.errors import UserError
+from ncdbench.models.onnx_runtime import quiet_runtime, save_as_onnx
 
 
 def has_int8(device: torch.device) -> bool:
@@ -24,15 +24,16 @@ class Int8Trunk:
 
     def __init__(self, trunk: nn.Module, size: int) -> None:
         try:
-            import onnxruntime
+            onnxruntime = quiet_runtime()
             from onnxruntime.quantization import quantize_dynamic
         except ImportError as error:
             raise UserError("precision=int8 needs ONNX Runtime: pip install 'ncdbench[int8]'") from error
-        logging.disable(logging.WARNING)  # the quantiser advises a step that changes nothing here
+        # The quantiser logs advice that changes nothing here, and would set up the caller's root logger to do so.
+        logging.root.addHandler(silence := logging.NullHandler())
         try:
-            with warnings.catch_warnings(action="ignore"), TemporaryDirectory() as scratch:
+            with TemporaryDirectory() as scratch:
                 exported, path = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
-                torch.onnx.export(trunk.cpu(), (torch.zeros(1, 3, size, size),), exported, dynamo=False)
+                save_as_onnx(trunk, torch.zeros(1, 3, size, size), exported)
                 # Without VNNI, the sums of products of full 8-bit weights saturate.
                 narrow = not (torch.cpu._is_vnni_supported() or torch.backends.cpu.get_cpu_capability() == "DEFAULT")
                 quantize_dynamic(exported, path, ["MatMul", "Gemm"], per_channel=True, reduce_range=narrow)
@@ -40,7 +41,7 @@ class Int8Trunk:
                 options.intra_op_num_threads = 1  # one view is too small to share, so each core takes its own
                 self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         finally:
-            logging.disable(logging.NOTSET)
+            logging.root.removeHandler(silence)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """One view at a time, so that its scales, and so its output, do not depend on the others."""

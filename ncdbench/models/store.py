@@ -2,15 +2,15 @@
 
 `records` holds one view after another and `keys` names them, by the image's content and the view's number.
 A key is written after its record is on disk, so a kill loses one chunk at most. `checksums` ties each record to its
-key; a zero there, or none, marks a record of a release that wrote no checksums.
+key. Processes compute side by side, each what it has claimed, and take the store's lock only to write a chunk.
 """
 
 import mmap
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,9 +23,9 @@ from xxhash import xxh3_64_intdigest
 from ncdbench.console import note, progress, warn
 from ncdbench.errors import TrainingError, UserError
 from ncdbench.files import locked, naming
-from ncdbench.models.layouts import layout_of
+from ncdbench.models.claims import claimed, live_claims, wait_for
+from ncdbench.models.layouts import EightBits, Layout, SixteenBits
 
-INSPECTED_BYTES = 1_000_000  # of records at a time: their floats stay in the processor's cache
 SPARE_BYTES = 200_000_000  # left free for checkpoints and results
 
 
@@ -56,9 +56,10 @@ def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 class ViewStore:
-    def __init__(self, folder: Path, shape: tuple[int, ...], bits: int) -> None:
+    def __init__(self, folder: Path, shape: tuple[int, ...], bits: int, eps: float = 1e-6) -> None:
+        """`eps` is that of the LayerNorm whose tokens are kept in 8 bits."""
         self.folder, self.shape, self.bits = folder, shape, bits
-        self.layout = layout_of(folder.name, shape, bits)
+        self.layout: Layout = EightBits(shape, eps) if bits == 8 else SixteenBits(shape)
         self.record = self.layout.record
         self._records = np.empty((0, self.record.itemsize), np.uint8)
         # The keys of views that were checked or written here, good until another writer changes the files. A run opens
@@ -69,13 +70,16 @@ class ViewStore:
         paths = (self.folder / name for name in ("records", "checksums", "keys"))
         return [path.stat().st_mtime_ns for path in paths if path.exists()]
 
-    def _keys(self) -> np.ndarray:
-        """The keys whose records are whole."""
+    def _count(self) -> int:
+        """Of the keys whose records are whole."""
         keys, records = self.folder / "keys", self.folder / "records"
         if not (keys.exists() and records.exists()):
-            return np.empty(0, np.uint64)
-        count = min(keys.stat().st_size // 8, records.stat().st_size // self.record.itemsize)
-        return np.fromfile(keys, np.uint64, count)
+            return 0
+        return min(keys.stat().st_size // 8, records.stat().st_size // self.record.itemsize)
+
+    def _keys(self) -> np.ndarray:
+        count = self._count()
+        return np.fromfile(self.folder / "keys", np.uint64, count) if count else np.empty(0, np.uint64)
 
     def _places(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
         return _find(self._keys(), view_keys(fingerprints[:, None], np.arange(views + 1)))
@@ -107,17 +111,34 @@ class ViewStore:
 
         `compute` takes the mask of those views and yields chunks of (keys, trunk outputs).
         """
-        if self._damaged(fingerprints, views).any() or self.missing(fingerprints, views).any():
-            with locked(self.folder / "lock"):  # whoever held it may have done the work
-                missing, damaged = self.missing(fingerprints, views), self._damaged(fingerprints, views)
-                if count := int(damaged.sum()):
-                    warn(f"{count:,} stored views in {self.folder} are damaged, and are computed again.")
-                if count := int(missing.sum()):
-                    self.require_space(missing)
-                    note(f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}")
-                if (todo := missing | damaged).any():
-                    self._write(iter(compute(todo)), int(todo.sum()))
+        keys, damaged = view_keys(fingerprints[:, None], np.arange(views + 1)), self._damaged(fingerprints, views)
+        todo = damaged | self.missing(fingerprints, views)
+        while todo.any():
+            with ExitStack() as claim:
+                with locked(self.folder / "lock"):
+                    claims = live_claims(self.folder)  # first, since a claim's views are stored by the time it ends
+                    todo &= damaged | self.missing(fingerprints, views)
+                    taken = {lock: todo & np.isin(keys, theirs) for lock, theirs in claims.items()}
+                    mine = todo & ~np.any([np.zeros_like(todo), *taken.values()], axis=0)
+                    if mine.any():
+                        self._announce(mine & ~damaged, mine & damaged)
+                        claim.enter_context(claimed(self.folder, keys[mine]))
+                if mine.any():
+                    places = self._places(fingerprints, views)[mine & damaged]
+                    replaced = dict(zip(keys[mine & damaged].tolist(), places.tolist(), strict=True))
+                    self._write(compute(mine), int(mine.sum()), replaced)
+                    todo &= ~mine
+                elif todo.any():
+                    wait_for(next(lock for lock, wanted in taken.items() if wanted.any()))
+                    damaged = self._damaged(fingerprints, views) if damaged.any() else damaged
         return self._mapped(fingerprints, views)
+
+    def _announce(self, missing: np.ndarray, damaged: np.ndarray) -> None:
+        if count := int(damaged.sum()):
+            warn(f"{count:,} stored views in {self.folder} are damaged, and are computed again.")
+        if count := int(missing.sum()):
+            self.require_space(missing)
+            note(f"Storing {count:,} views, {count * self.record.itemsize / 1e9:.2f} GB, in {self.folder}")
 
     def _mapped(self, fingerprints: np.ndarray, views: int) -> np.ndarray:
         """`_places`, with all of them within reach of `read`."""
@@ -144,49 +165,33 @@ class ViewStore:
         path = self.folder / "checksums"
         written = np.fromfile(path, np.uint64) if path.exists() else np.empty(0, np.uint64)
         expected = np.append(written, np.uint64(0))[places.clip(max=len(written))]
-        found = _checksums_of((self._records[place] for place in places), keys)
-        adopted = np.flatnonzero(expected == 0)
-        adopted = adopted[self._plausible(places[adopted])]
-        if len(adopted):
-            # No lock is needed, since every process writes the same values. A read-only store is inspected each time.
-            with suppress(OSError), _for_writing(path) as checksums:
-                _write_rows(checksums, places[adopted], found[adopted, None])
-        expected[adopted] = found[adopted]
-        return found == expected
+        return _checksums_of((self._records[place] for place in places), keys) == expected
 
-    def _plausible(self, places: np.ndarray) -> np.ndarray:
-        """Whether records look like trunk outputs: all that can be said of those without a checksum."""
-        step = max(1, INSPECTED_BYTES // self.record.itemsize)
-        plausible, buffer = np.zeros(len(places), bool), torch.empty(step, *self.shape)
-        for start in range(0, len(places), step):
-            records = self.read(places[start : start + step])
-            plausible[start : start + step] = self.layout.plausible(self.decode(records, buffer[: len(records)]))
-        return plausible
+    def _write(self, chunks: Iterable[tuple[np.ndarray, Tensor]], count: int, replaced: dict[int, int]) -> None:
+        """A damaged record is `replaced` at its key's place, and new ones go to the end."""
+        sound = [self._sound]
+        with progress("Storing views", count) as advance:
+            for keys, outputs in chunks:
+                places, encoded = np.array([replaced.get(key, -1) for key in keys.tolist()]), self._encode(outputs)
+                with locked(self.folder / "lock"), naming(self.folder):
+                    self._write_chunk(keys, places, encoded)
+                sound.append(keys)
+                advance(len(keys))
+        self._sound, self._sound_at = np.concatenate(sound), self._changed_at()
 
-    def _write(self, chunks: Iterator[tuple[np.ndarray, Tensor]], count: int) -> None:
-        """A damaged record is replaced where it lies, and new ones go to the end."""
-        known, sound = self._keys(), [self._sound]
-        end, places_of = len(known), {key: place for place, key in enumerate(known.tolist())}
+    def _write_chunk(self, chunk_keys: np.ndarray, places: np.ndarray, encoded: np.ndarray) -> None:
+        end, new = self._count(), np.flatnonzero(places < 0)
+        places[new] = end + np.arange(len(new))
         with (
-            naming(self.folder),
             _for_writing(self.folder / "records") as records,
             _for_writing(self.folder / "checksums") as checksums,
             _for_writing(self.folder / "keys") as keys,
-            progress("Storing views", count) as advance,
         ):
             keys.truncate(end * 8)
-            for chunk_keys, outputs in chunks:
-                places = np.array([places_of.get(key, -1) for key in chunk_keys.tolist()])
-                new = np.flatnonzero(places < 0)
-                places[new], end = end + np.arange(len(new)), end + len(new)
-                encoded = self._encode(outputs)
-                _write_rows(records, places, encoded)
-                os.fsync(records.fileno())
-                _write_rows(checksums, places, _checksums_of(encoded, chunk_keys)[:, None])
-                _write_rows(keys, places, chunk_keys[:, None])
-                sound.append(chunk_keys)
-                advance(len(chunk_keys))
-        self._sound, self._sound_at = np.concatenate(sound), self._changed_at()
+            _write_rows(records, places, encoded)
+            os.fsync(records.fileno())
+            _write_rows(checksums, places, _checksums_of(encoded, chunk_keys)[:, None])
+            _write_rows(keys, places, chunk_keys[:, None])
 
     def _encode(self, outputs: Tensor) -> np.ndarray:
         if not outputs.abs().amax() <= torch.finfo(torch.float16).max:

@@ -18,7 +18,7 @@ from ncdbench.data import augment_batches, augment_crops
 from ncdbench.files import cache_root, digest
 from ncdbench.models.backbone import Backbone
 from ncdbench.models.int8 import int8_trunk
-from ncdbench.models.layouts import EightBits, half_size_name
+from ncdbench.models.layouts import EightBits
 from ncdbench.models.packed import PackedViews
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.vit import Trunk
@@ -165,9 +165,10 @@ def open_store(backbone: Backbone, *, bits: int, bf16: bool, int8: bool = False)
         identity.append("int8")
     key = digest(identity)[:16]
     folder, shape = cache_root() / "views" / key, backbone.shapes()[0]
-    if bits == 8 and backbone.class_token_tail and not (folder / "records").exists():
-        folder = folder.with_name(half_size_name(key, cast(Trunk, backbone.trunk).eps))
-    return ViewStore(folder, shape, bits)
+    if bits == 8 and backbone.class_token_tail:
+        eps = cast(Trunk, backbone.trunk).eps
+        return ViewStore(folder.with_name(f"{key}-half-{eps}"), shape, 8, eps)
+    return ViewStore(folder, shape, 16)
 
 
 class StoredViews(Views):

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from ncdbench.errors import UserError
 from ncdbench.models.catalogue import HUB
 from ncdbench.models.clip_files import clip_tower, is_clip
+from ncdbench.models.hub import not_fetched
 from ncdbench.models.networks import cifar_resnet18
 
 State = dict[str, Tensor]
@@ -51,10 +52,14 @@ def from_timm(name: str) -> Any:
     except Exception as error:  # the hub's clients share no base class for their errors
         if type(error) is RuntimeError:
             raise UserError(f"Could not load the weights of '{name}': {error}") from error
-        repository = name.removeprefix(HUB) if name.startswith(HUB) else f"timm/{name.replace('_quickgelu', '')}"
-        raise _not_fetched(repository, overlay.get("hf_hub_filename", "model.safetensors"), error) from error
+        repository = name.removeprefix(HUB) if name.startswith(HUB) else _timm_repository(name)
+        raise not_fetched(repository, error) from error
     network.reset_classifier(0)
     return network
+
+
+def _timm_repository(name: str) -> str:
+    return getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or f"timm/{name}"
 
 
 def as_trained(name: str) -> str:
@@ -86,16 +91,8 @@ def _fetched(repository: str, *names: str) -> Path:
         try:
             path = hf_hub_download(repository, name)
         except Exception as error:
-            raise _not_fetched(repository, name, error) from error
+            raise not_fetched(repository, error) from error
     return Path(path)
-
-
-def _not_fetched(repository: str, file: str, error: Exception) -> UserError:
-    return UserError(
-        f"Could not load the weights of '{repository}': its {file} is not on this machine, and did not download. "
-        f"{error}\nCheck the connection, or fetch the files of https://huggingface.co/{repository} by hand "
-        "and give --backbone FILE."
-    )
 
 
 def from_file(path: Path, architecture: str | None = None, *, corrected: bool = True) -> Any:

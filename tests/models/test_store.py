@@ -1,8 +1,9 @@
 import os
 import pickle
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import ncdbench
+from ncdbench import files
 from ncdbench.data import augment_crops
 from ncdbench.errors import UserError
 from ncdbench.models.backbone import load_backbone
@@ -79,25 +81,6 @@ def test_eight_bits_take_half_the_bytes_and_round_each_token_by_its_own_range(wi
     assert steps[..., :8].max() < 1.04  # these carry the scale
 
 
-def test_a_store_of_the_first_release_is_read_and_extended(cache):
-    released = Path(__file__).parents[1] / "released"
-    shutil.copytree(released / "views", cache / "views")  # commit d0ebe9e stored one view of each noise picture
-    fresh = fresh_views(load_backbone(str(released / "format-1" / "vit.safetensors")))
-    read = everything(stored(fresh, 1, 8), 1)
-    assert not fresh.opened
-    torch.testing.assert_close(read, everything(fresh, 1), atol=0.02, rtol=1e-3)
-    torch.testing.assert_close(everything(stored(fresh, 2, 8), 2), everything(fresh, 2), atol=0.02, rtol=1e-3)
-    assert len(list(cache.glob("views/*"))) == 1
-
-
-@pytest.mark.parametrize("bits", [8, 16])
-def test_a_store_opens_again_from_its_folder_shape_and_bits(backbone, bits):
-    views, fresh = stored(fresh_views(backbone), 2, bits), fresh_views(backbone)
-    again = StoredViews(fresh, ViewStore(views.store.folder, views.store.shape, bits), 2)
-    assert not fresh.opened
-    assert torch.equal(everything(again, 2), everything(views, 2))
-
-
 def test_a_store_and_its_pickled_copy_read_the_files_bytes_wherever_a_record_lies(backbone):
     store = stored(fresh_views(backbone), 3).store
     records = np.fromfile(store.folder / "records", np.uint8).reshape(40, -1)  # most begin inside a page
@@ -135,8 +118,8 @@ def test_a_full_disk_is_refused_first_with_the_views_that_would_fit(backbone, mo
 def test_torn_files_lose_only_their_ends(backbone, records, keys):
     views = stored(fresh_views(backbone), 2)
     expected, store = everything(views, 2), views.store
-    files = {"records": int(records * store.record.itemsize), "keys": int(keys * 8)}
-    for name, size in files.items():
+    sizes = {"records": int(records * store.record.itemsize), "keys": int(keys * 8)}
+    for name, size in sizes.items():
         (store.folder / name).write_bytes((store.folder / name).read_bytes()[:size])
     fresh = fresh_views(backbone)
     torch.testing.assert_close(everything(stored(fresh, 2), 2), expected, atol=2e-3, rtol=1e-3)
@@ -168,16 +151,11 @@ DAMAGE = {  # what happens to a store of 10 pictures with 3 views each, always i
 
 
 @pytest.mark.parametrize("bits", [8, 16])
-@pytest.mark.parametrize(
-    ("damage", "checksums"),
-    [*((name, True) for name in DAMAGE), ("zeros", False), ("noise", False), ("zeroed keys", False)],
-)
-def test_damaged_views_are_computed_again_and_no_others(backbone, bits, damage, checksums):
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_views_are_computed_again_and_no_others(backbone, bits, damage):
     pictures = range(1, 11)
     views = stored(fresh_views(backbone, pictures), 2, bits)
     expected, store = everything(views, 2), views.store
-    if not checksums:
-        (store.folder / "checksums").unlink()
     DAMAGE[damage](store.folder, store.record.itemsize)
     for opened in [3], []:
         fresh = fresh_views(backbone, pictures)
@@ -214,13 +192,46 @@ def test_an_open_store_finds_damage_that_came_after_its_check(backbone):
     assert fresh.opened == [3]
 
 
-def test_views_without_checksums_get_them_when_first_read(backbone):
+def test_views_whose_checksums_are_lost_are_computed_again(backbone):
     folder = stored(fresh_views(backbone), 2, 8).store.folder
-    written = (folder / "checksums").read_bytes()
-    (folder / "checksums").write_bytes(written[:96])
-    fresh = fresh_views(backbone)
-    stored(fresh, 2, 8)
-    assert not fresh.opened and (folder / "checksums").read_bytes() == written
+    (folder / "checksums").write_bytes((folder / "checksums").read_bytes()[: 8 * 24])
+    stored(fresh := fresh_views(backbone), 2, 8)
+    assert sorted(fresh.opened) == [8, 9]
+
+
+@pytest.mark.parametrize("first_fails", [False, True])
+def test_a_run_waits_only_for_images_that_another_is_computing_and_says_for_whom(backbone, monkeypatch, first_fails):
+    computing, waiting, said = threading.Event(), threading.Event(), []
+    monkeypatch.setattr(files, "note", lambda message: (said.append(message), "claim" in message and waiting.set()))
+    first, apart, overlapping = (fresh_views(backbone, range(start, start + 10)) for start in (0, 100, 5))
+
+    def slowly(missing):
+        computing.set()
+        assert waiting.wait(60)
+        if first_fails:
+            raise KeyboardInterrupt
+        return FreshViews.for_store(first, missing)
+
+    first.for_store = slowly
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(stored, first, 1)
+        assert computing.wait(60)
+        read = [stored(apart, 1)]
+        assert not said
+        read.append(stored(overlapping, 1))
+    assert f"Waiting for process {os.getpid()}" in said[0]
+    assert sorted(overlapping.opened) == list(range(5 if first_fails else 10, 15))
+    for views, fresh in zip(read, (apart, overlapping), strict=True):
+        torch.testing.assert_close(everything(views, 1), everything(fresh, 1), atol=2e-3, rtol=1e-3)
+    assert not list(read[0].store.folder.glob("claim*"))
+
+
+def test_the_claim_of_a_killed_run_holds_nobody_up(backbone):
+    (folder := open_store(backbone, bits=16, bf16=False).folder).mkdir(parents=True)
+    (folder / "claim-0.lock").touch()
+    np.arange(10, dtype=np.uint64).tofile(folder / "claim-0.keys")
+    stored(fresh := fresh_views(backbone), 0)
+    assert len(fresh.opened) == 10 and not list(folder.glob("claim*"))
 
 
 def test_views_follow_the_content_and_not_the_row(backbone):
