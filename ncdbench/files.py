@@ -159,7 +159,7 @@ def write_csv(path: Path, table: "pd.DataFrame") -> Path:
 
     Whoever reads such a table back must ask `current` for it.
     """
-    text, waiting = csv_text(table), _waiting(path)
+    text, waiting = csv_text(table), waiting_place(path)
     try:
         write_text(path, text)
     except FileInUse:
@@ -173,7 +173,7 @@ def write_csv(path: Path, table: "pd.DataFrame") -> Path:
 
 def current(path: Path) -> Path:
     """The place of what `write_csv` last wrote to `path`. A table that had to wait moves in, if it now can."""
-    waiting = _waiting(path)
+    waiting = waiting_place(path)
     with suppress(FileInUse, OSError):
         # If the user has saved the open table since, it holds their edits.
         if not path.exists() or path.stat().st_mtime_ns <= waiting.stat().st_mtime_ns:
@@ -181,7 +181,7 @@ def current(path: Path) -> Path:
     return waiting if waiting.exists() else path
 
 
-def _waiting(path: Path) -> Path:
+def waiting_place(path: Path) -> Path:
     return path.with_stem(f"{path.stem}.ncdbench-new")
 
 

@@ -4,19 +4,21 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 
 from ncdbench import files
-from ncdbench.console import progress
+from ncdbench.console import note, progress, warn
 from ncdbench.curation import export_formats
-from ncdbench.curation.export_folder import distinct, earlier_export, portable, replacing
+from ncdbench.curation.export_folder import Export, distinct, earlier_export, portable, replacing
 from ncdbench.data.images import Images
 from ncdbench.errors import UserError, unknown
 
 TABLE = "collection.csv"
-KINDS = ("links", "copies", "fiftyone", "label-studio")
+KINDS = ("links", "copies", "fiftyone", "label-studio", "onnx")
 TOOLS = {"fiftyone": export_formats.fiftyone, "label-studio": export_formats.label_studio}
 BROWSERS_SHOW = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"}
 
@@ -26,6 +28,8 @@ def check_export(folder: Path, kind: str = "links") -> None:
     if kind not in KINDS:
         raise unknown("kind of export", kind, KINDS)
     earlier_export(folder)
+    if kind == "onnx" and not find_spec("onnx"):
+        raise UserError("An ONNX classifier needs the package onnx: pip install 'ncdbench[onnx]'")
     if kind == "links":
         existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
         with tempfile.TemporaryDirectory(prefix=".ncdbench-", dir=existing) as trial:
@@ -33,7 +37,8 @@ def check_export(folder: Path, kind: str = "links") -> None:
                 Path(trial, "link").symlink_to("target")
             except OSError as error:
                 raise UserError(
-                    f"Links cannot be made in {folder}: {error.strerror}. Add --export-as copies."
+                    f"Links cannot be made in {folder}: {error.strerror}. Export copies instead: "
+                    "add --as copies to `export`, or --export-as copies to `discover`."
                 ) from error
 
 
@@ -41,33 +46,43 @@ def export_collection(
     folder: Path, table: pd.DataFrame, images: Images, rows: Sequence[int], kind: str = "links"
 ) -> None:
     """`table` has the collection's columns. `rows` are its pictures in `images`; -1 leaves a picture out."""
+    if kind == "onnx":
+        raise UserError("An ONNX classifier is made from a finished run: ncdbench export RUN --to DIR --as onnx")
     check_export(folder, kind)
     wanted = pd.Series(rows, table.index) >= 0
     rows = [row for row in rows if row >= 0]
     sources = [images.path(row) for row in rows]
     if any(place.resolve().is_relative_to(folder.resolve()) for place in {path.parent for path in sources if path}):
-        raise UserError(f"--export would replace {folder}, which holds this run's images. Name a new folder.")
+        raise UserError(f"The export would replace {folder}, which holds this run's images. Name a new folder.")
     if kind in TOOLS:  # they show pictures in a browser
         sources = [path if path and path.suffix.lower() in BROWSERS_SHOW else None for path in sources]
     file_names = [
-        portable(source.name if source else f"{Path(images.names[row]).stem}.png")
+        portable(source.stem, source.suffix) if source else portable(Path(images.names[row]).stem, ".png")
         for row, source in zip(rows, sources, strict=True)
     ]
     targets = _in_one_folder(file_names) if kind in TOOLS else _by_name(list(table["name"][wanted]), file_names)
     table = table.assign(file=pd.Series(targets, table.index[wanted], object).reindex(table.index, fill_value=""))
-    texts = {TABLE: files.csv_text(table), **(TOOLS[kind](table[wanted]) if kind in TOOLS else {})}
-    is_link = {target: kind == "links" and bool(source) for target, source in zip(targets, sources, strict=True)}
-    with replacing(folder, is_link | dict.fromkeys(texts, False)), progress("Exporting", len(rows)) as advance:
+    texts = TOOLS[kind](table[wanted]) if kind in TOOLS else {}
+    with replacing(folder, may_stay=TABLE) as export, progress("Exporting", len(rows)) as advance:
         for row, source, target in zip(rows, sources, targets, strict=True):
             if source is None:
-                images.open(row).save(folder / target)
-            elif is_link[target]:
-                _link(folder / target, source.resolve())
+                export.add(target, images.open(row).save)
             else:
-                shutil.copyfile(source, folder / target)
+                export.add(target, partial(_link if kind == "links" else shutil.copyfile, source))
             advance(1)
         for name, text in texts.items():
-            files.write_text(folder / name, text)
+            export.add_text(name, text)
+        _add_table(export, files.csv_text(table))
+    if kind == "label-studio":
+        note(export_formats.label_studio_steps(folder.resolve()))
+
+
+def _add_table(export: Export, text: str) -> None:
+    try:
+        export.add_text(TABLE, text)
+    except files.FileInUse as error:
+        export.add_text((beside := files.waiting_place(error.path)).name, text)
+        warn(f"{error.path} is open in another program, so the new table is {beside}.")
 
 
 def _by_name(names: list[str], file_names: list[str]) -> list[str]:
@@ -83,7 +98,7 @@ def _in_one_folder(file_names: list[str]) -> list[str]:
     return [f"data/{stem}{path.suffix}" for stem, path in zip(stems, paths, strict=True)]
 
 
-def _link(link: Path, source: Path) -> None:
+def _link(source: Path, link: Path) -> None:
     """Relative, so that the photos and the export can move together. No such path leads to another drive."""
-    place = link.parent.resolve()
+    source, place = source.resolve(), link.parent.resolve()
     link.symlink_to(os.path.relpath(source, place) if source.drive == place.drive else source)

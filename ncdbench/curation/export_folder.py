@@ -1,88 +1,137 @@
 """The folder of an export: which files in it are ours to replace, and names that every system can open."""
 
 import json
-import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
+
+from pathvalidate import ReservedNameHandler, sanitize_filename
 
 from ncdbench import files
-from ncdbench.data.walk import SYSTEM_NAME
+from ncdbench.data.walk import SYSTEM_NAME, is_litter, subfolders
 from ncdbench.errors import UserError
 
-EXPORT_LIST = ".ncdbench-export.json"
-DEVICES = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+EXPORT_LIST = ".ncdbench-export.json"  # each file's stamp
+JOURNAL = ".ncdbench-export.log"  # the same for an export that is under way or was cut short, a line a file
+LONGEST_NAME = 200  # bytes, which leaves room for a number and a suffix
+
+Stamp = bool | list[int]  # True for a link, else the size and the time
 
 
-def earlier_export(folder: Path) -> list[Path]:
+def earlier_export(folder: Path) -> dict[str, Stamp]:
     """The files that an earlier export left in `folder`. Anything else there is the user's, and stops this one."""
     if folder.exists() and not folder.is_dir():
-        raise UserError(f"--export needs a folder, and {folder} is a file.")
-    found = [
-        path
+        raise UserError(f"An export needs a folder, and {folder} is a file.")
+    found = {
+        path.relative_to(folder).as_posix(): _stamp(path)
         for path in folder.rglob("*")
-        if (path.is_symlink() or not path.is_dir()) and not any(map(_is_litter, path.relative_to(folder).parts))
-    ]
+        if (path.is_symlink() or not path.is_dir()) and not any(map(is_litter, path.relative_to(folder).parts))
+    }
     listed = _listing(folder) if found else {}
-    for path in found:
+    for name, stamp in found.items():
         # An editor that saves over a link or a copy leaves a file of the user's under our name.
-        if listed.get(path.relative_to(folder).as_posix()) not in (path.is_symlink(), _stamp(path)):
-            raise UserError(f"--export would replace {folder}, but {path} is not from an export. Name a new folder.")
+        if listed.get(name) != stamp:
+            raise UserError(
+                f"The export would replace {folder}, but {folder / name} is not from an export, or was edited since. "
+                "Move that file away, or name a new folder."
+            )
     return found
 
 
+class Export:
+    """A file gets its name only when it is whole and its stamp is on record, so a kill leaves nothing in doubt."""
+
+    def __init__(self, folder: Path, stamps: dict[str, Stamp], journal: TextIO) -> None:
+        self.folder, self.stamps, self._journal = folder, stamps, journal
+
+    def add(self, name: str, write: Callable[[Path], object]) -> None:
+        """`write` makes the file at the path that it is given, which lies in the same folder."""
+        path = self.folder / name
+        if name in self.stamps:  # it could not be cleared
+            raise files.FileInUse(path)
+        path.parent.mkdir(exist_ok=True)
+        partial = path.with_name(f".ncdbench-partial{path.suffix}")
+        with files.naming(path):
+            write(partial)
+        self.stamps[name] = _stamp(partial)
+        print(json.dumps({name: self.stamps[name]}), file=self._journal, flush=True)
+        partial.replace(path)
+
+    def add_text(self, name: str, text: str) -> None:
+        self.add(name, lambda path: path.write_bytes(text.encode(errors="surrogateescape")))
+
+
 @contextmanager
-def replacing(folder: Path, is_link: dict[str, bool]) -> Iterator[None]:
-    """Clears an earlier export for the block, which writes the files of `is_link`."""
-    earlier = earlier_export(folder)
-    for path in earlier:
-        path.unlink()
-    for place in {path.parent for path in earlier} - {folder}:
-        if all(path.name == ".DS_Store" or SYSTEM_NAME.fullmatch(path.name) for path in place.iterdir()):
-            shutil.rmtree(place)
+def replacing(folder: Path, may_stay: str = "") -> Iterator[Export]:
+    """Clears an earlier export for the block. Of its files only `may_stay` may be open in another program."""
     files.mark_as_output(folder)
-    files.write_json(folder / EXPORT_LIST, is_link)  # first, so that an export which is cut short can be replaced
-    for place in {(folder / name).parent for name in is_link}:
-        place.mkdir(exist_ok=True)
-    yield
-    files.write_json(folder / EXPORT_LIST, {name: _stamp(folder / name) for name in is_link})
+    with files.locked(folder / ".ncdbench-export.lock"):
+        stamps = earlier_export(folder)
+        files.write_json(folder / EXPORT_LIST, stamps)
+        with (folder / JOURNAL).open("w", encoding="ascii") as journal:
+            _clear(folder, stamps, may_stay)
+            yield Export(folder, stamps, journal)
+        files.write_json(folder / EXPORT_LIST, stamps)
+        (folder / JOURNAL).unlink()
 
 
-def _is_litter(name: str) -> bool:
-    """What file managers leave in any folder that they show."""
-    return name.startswith(".") or bool(SYSTEM_NAME.fullmatch(name))
+def _clear(folder: Path, stamps: dict[str, Stamp], may_stay: str) -> None:
+    for path in list(folder.rglob(".ncdbench-partial*")):
+        path.unlink()
+    for name in list(stamps):
+        try:
+            (folder / name).unlink()
+            del stamps[name]
+        except PermissionError as error:
+            if name != may_stay:
+                raise files.FileInUse(folder / name) from error
+    for place in subfolders(folder):
+        if all(path.name == ".DS_Store" or SYSTEM_NAME.fullmatch(path.name) for path in place.iterdir()):
+            shutil.rmtree(place, ignore_errors=True)  # Windows keeps a folder that a program is in
 
 
-def _stamp(path: Path) -> bool | list[int]:
+def _stamp(path: Path) -> Stamp:
     return path.is_symlink() or [path.stat().st_size, path.stat().st_mtime_ns]
 
 
-def _listing(folder: Path) -> dict[str, bool | list[int]]:
-    path = folder / EXPORT_LIST
+def _listing(folder: Path) -> dict[str, Stamp]:
+    path, journal = folder / EXPORT_LIST, folder / JOURNAL
     try:
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        listed = dict(json.loads(path.read_bytes())) if path.exists() else {}
     except (ValueError, TypeError) as error:
         raise UserError(
             f"{path} is damaged, so your own files cannot be told apart. Delete {folder}, or name a new folder."
         ) from error
+    for line in journal.read_bytes().splitlines() if journal.exists() else []:
+        with suppress(ValueError, TypeError):  # the last line may be torn, and then its file has no name yet
+            listed.update(json.loads(line))
+    return listed
 
 
-def portable(name: str) -> str:
-    """A name that Windows can open too, and that no listing takes for a hidden or a system file."""
-    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(". ") or "_"
-    return f"_{name}" if DEVICES.match(name) or _is_litter(name) else name
+def portable(name: str, suffix: str = "") -> str:
+    """A name that every system can open, and that no listing takes for a hidden or a system file."""
+    text = name.encode(errors="replace").decode().strip(". ")  # a file's name may be in no encoding
+    devices = ReservedNameHandler.add_leading_underscore
+    safe = sanitize_filename(text, "_", max_len=LONGEST_NAME, fs_encoding="utf-8", reserved_name_handler=devices) or "_"
+    return f"_{safe}{suffix}" if is_litter(safe + suffix) else safe + suffix
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Numbers the names that would collide, also on a disk that ignores letter case."""
+    """Numbers the names that would collide, also on a disk that ignores letter case and how accents are stored."""
     last_number: dict[str, int] = {}
     result = []
     for name in names:
         path, candidate = Path(name), name
-        while candidate.casefold() in last_number:
-            last_number[name.casefold()] += 1
-            candidate = path.with_stem(f"{path.stem}-{last_number[name.casefold()]}").as_posix()
-        last_number[candidate.casefold()] = 1
+        while _folded(candidate) in last_number:
+            last_number[_folded(name)] += 1
+            candidate = path.with_stem(f"{path.stem}-{last_number[_folded(name)]}").as_posix()
+        last_number[_folded(candidate)] = 1
         result.append(candidate)
     return result
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()

@@ -1,6 +1,7 @@
 """The collection as other tools read it. Each function takes the exported rows and gives its files' texts."""
 
 import json
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -33,8 +34,22 @@ def label_studio(table: pd.DataFrame) -> dict[str, str]:
     return {"tasks.json": json.dumps(tasks, indent=1), "interface.xml": ElementTree.tostring(view, "unicode") + "\n"}
 
 
+def label_studio_steps(folder: Path) -> str:
+    """Label Studio serves a file only from a project's storage, which must lie inside its root, and not be the root."""
+    return (
+        "To see the pictures in Label Studio:\n"
+        "  1. Start it with these two environment variables:\n"
+        "       LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true\n"
+        f"       LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={folder}\n"
+        "  2. Create a project, and paste interface.xml as the code of its labeling interface.\n"
+        "  3. Under Settings > Cloud Storage, add a source storage of the type Local files. Save it without syncing.\n"
+        f"     Its path is {folder / 'data'}\n"
+        "  4. Import tasks.json."
+    )
+
+
 def _task(row: dict[Any, Any]) -> dict[str, Any]:
-    address = f"/data/local-files/?d={quote(row['file'], errors='surrogateescape')}"
+    address = f"/data/local-files/?d={quote(row['file'])}"
     data = {"image": address, "original": row["image"], "flag": row["flag"]}
     result = [{"from_name": "label", "to_name": "image", "type": "choices", "value": {"choices": [row["name"]]}}]
     if row["source"] == "user":
