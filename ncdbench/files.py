@@ -151,7 +151,14 @@ def as_text(cell: Any) -> Any:
 
 
 def csv_text(table: "pd.DataFrame") -> str:
-    return table.map(as_text).rename(columns=as_text).to_csv(index=False, lineterminator="\n")
+    import pandas as pd
+
+    # As objects, since pandas would make Arrow strings, which cannot hold a file's name that is in no encoding.
+    safe = table.copy()
+    for place, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "O":
+            safe.isetitem(place, pd.Series(map(as_text, column), table.index, object))
+    return safe.to_csv(index=False, header=list(map(as_text, table.columns)), lineterminator="\n")
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> Path:

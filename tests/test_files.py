@@ -106,3 +106,10 @@ def test_whoever_waits_for_a_lock_says_for_whom(tmp_path, monkeypatch):
     assert said[0].startswith(f"Waiting for process {os.getpid()} on ")
     assert said[0].endswith(f"(ncdbench discover --data 'my photos'), which holds {tmp_path / 'lock'}")
     assert said[1:] == ["got it"]
+
+
+def test_a_table_keeps_formulas_as_text_and_a_name_in_no_encoding_as_its_bytes(tmp_path):
+    columns = {"image": pd.Series([os.fsdecode(b"caf\xe9"), None], dtype=object), "=a": ["=1", "b"], "n": [-1.5, None]}
+    assert files.write_csv(tmp_path / "a.csv", pd.DataFrame(columns)).read_bytes() == (
+        b"image,'=a,n\ncaf\xe9,'=1,-1.5\n,b,\n"
+    )

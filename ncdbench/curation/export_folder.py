@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from pathvalidate import ReservedNameHandler, sanitize_filename
+from pathvalidate import sanitize_filename
+from pathvalidate.handler import ReservedNameHandler
 
 from ncdbench import files
 from ncdbench.data.walk import SYSTEM_NAME, is_litter, subfolders
