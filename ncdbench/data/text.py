@@ -20,7 +20,7 @@ MAX_BYTES = 500_000_000
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "mac_roman", "cp932", "cp949", "gb18030"]
 # A few labels are little evidence, and most files in a code page are Western: another must be this much likelier.
-WESTERN_ODDS = 8
+WESTERN_ODDS = 4
 SEPARATORS = ",;\t|"
 SAMPLE_LINES, SAMPLE_WIDTH = 60, 4000
 FILE_NAME = re.compile(r"\w\.(jpe?g|png|tiff?|webp|hei[cf]|bmp|gif|avif|jp2|p[pgb]m)\b", re.IGNORECASE)

@@ -15,7 +15,7 @@ def test_unicode_is_read_as_it_was_written(tmp_path, label, end, encoding):
     assert read_text(tmp_path / "m.csv") == f"image,label\na.jpg,{label}{end}"
 
 
-@pytest.mark.parametrize("label", ["é", "Größe", "bœuf", "niño’s", "5 €", "città", "naïve", "½"])
+@pytest.mark.parametrize("label", ["é", "Größe", "Rødhals", "niño’s", "5 €", "città", "naïve", "½"])
 @pytest.mark.parametrize("end", ["", "\r", "\r\n"])
 def test_what_excel_saves_on_windows_is_read(tmp_path, label, end):
     (tmp_path / "m.csv").write_bytes(f"image;label\r\na.jpg;{label}{end}".encode("cp1252"))
@@ -40,3 +40,22 @@ def test_a_table_is_found_under_a_title():
         (4, {"image": "a.jpg", "count": "2", "size": ""}),
         (6, {"image": "b.jpg", "count": "", "size": ""}),
     ]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", ["капуста"]),
+        ("cp1251", ["морковь", "Чиж"]),
+        ("cp1250", ["łoś", "żubr"]),
+        ("cp1250", ["ježek", "kůň", "čáp"]),
+        ("mac_roman", ["Möwe", "Größe"]),
+        ("mac_roman", ["chèvre", "épi"]),
+        ("cp932", ["いぬ", "スズメ"]),
+    ],
+)
+def test_a_code_page_is_read_after_any_amount_of_plain_text_and_said_to_be_a_guess(tmp_path, capsys, encoding, labels):
+    text = "image,label\n" + "plain.jpg,cat\n" * 20_000 + "".join(f"a.jpg,{label}\n" for label in labels)
+    (tmp_path / "m.csv").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "m.csv") == text
+    assert f"line 20002 reads '{labels[0]}'" in capsys.readouterr().err
