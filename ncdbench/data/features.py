@@ -79,10 +79,11 @@ def feature_table(arrays: Mapping[str, Any], file: Path | None = None, tidies: b
     names = [_text(name) for name in _column(given, "names", range(count), title)]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise UserError(f"{title}: each row needs a name of its own, but these repeat: {some(twice)}.")
-    labels = [_label(label) for label in _column(given, "labels", [""] * count, title)]
+    labels = _column(given, "labels", [""] * count, title)
     known = [_label(name) for name in np.ravel(given.get("known_classes", [])).tolist()]
     # `embed` writes the known classes with a benchmark, whose names were settled when its pictures were read.
-    table = table_of_labels(FeatureRows(features, names, file), labels, tidies and not known)
+    tidies = tidies and not known
+    table = table_of_labels(FeatureRows(features, names, file), labels if tidies else map(_label, labels), tidies)
     return replace(
         table,
         is_test=np.array(_column(given, "test", [False] * count, title), bool),

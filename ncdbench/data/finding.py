@@ -82,7 +82,7 @@ class Finder:
             checked,
             fingerprint,
             "",
-            getattr(self._checked, "looks", {}).get(row, b""),
+            self._checked.looks.get(row, b""),
             stays,
         )
 
@@ -137,9 +137,7 @@ class Finder:
         if beside:
             others = scan_images(FileImages(Path(), list(beside.values())), np.arange(len(beside)), quiet=True)
             for number, (place, fingerprint) in enumerate(zip(beside, others.fingerprints.tolist(), strict=True)):
-                sought[place] = sought[place]._replace(
-                    fingerprint=fingerprint, look=getattr(others, "looks", {}).get(number, b"")
-                )
+                sought[place] = sought[place]._replace(fingerprint=fingerprint, look=others.looks.get(number, b""))
         for place, fingerprint in zip(gone, remembered_fingerprints(list(gone.values())), strict=True):
             sought[place] = sought[place]._replace(fingerprint=fingerprint, stays=sought[place].label.lower() == JUNK)
         return sought
@@ -160,11 +158,7 @@ class Finder:
             return named
         if named is None:  # it may have been converted to another format
             (named,) = self.named([posixpath.splitext(plain_path(entry.image))[0]])
-        return (
-            named
-            if named is not None and look_alike(entry.look, getattr(self._checked, "looks", {}).get(named, b""))
-            else None
-        )
+        return named if named is not None and look_alike(entry.look, self._checked.looks.get(named, b"")) else None
 
 
 def _key(entry: Entry) -> str:

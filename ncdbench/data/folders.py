@@ -94,6 +94,7 @@ def class_folders(
             names.extend(found)
             groups.append((label, is_test, len(found)))
         elif label is None:
+            note_others(others)
             raise UserError(f"{place} holds no pictures. Put the images to be clustered there.")
         else:
             warn(f"{place} holds no pictures and is left out.")

@@ -10,7 +10,7 @@ TOLERANCE = 2
 
 def look_of(picture: Image.Image) -> bytes:
     """The mean grey of each of 16 patches."""
-    return picture.convert("L").resize((SIDE, SIDE), Image.Resampling.BOX).tobytes()
+    return picture.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes()
 
 
 def look_alike(first: bytes, second: bytes) -> bool:
