@@ -83,7 +83,12 @@ class Locator:
         """
         places = [self._here(address) for address in addresses]
         lost = {plain_path(address) for address, place in zip(addresses, places, strict=True) if place is None}
-        elsewhere = {path: found for path in lost if (found := self._elsewhere(path, moved)) is not None}
+        rooted = {path: found for path in lost if (found := self._elsewhere(path))}
+        # The folder that the paths start from has this one's name, or is the only one and has since been renamed.
+        roots, top = {root for root, _ in rooted.values()}, posixpath.basename(_folded(self._top))
+        elsewhere = {
+            path: place for path, (root, place) in rooted.items() if root == top or (moved and len(roots) == 1)
+        }
         # Where two paths would mean one photo, as those of two memory cards do, neither is believed.
         claims = Counter([*elsewhere.values(), *set(places)])
         sure = {path: place for path, place in elsewhere.items() if claims[place] == 1}
@@ -101,16 +106,15 @@ class Locator:
         top = _folded(self._top)
         return next((place for above, place in self._cuts(path) if top.endswith(f"/{above.lstrip('/')}")), None)
 
-    def _elsewhere(self, path: str, moved: bool) -> int | None:
-        """Under an absolute path that is not on this machine: it ends in the photo's name, or in its folder too."""
-        if not ABSOLUTE.match(path) or os.path.lexists(path):
+    def _elsewhere(self, path: str) -> tuple[str, int] | None:
+        """For an absolute path that is not on this machine, the last name of where it starts, and its photo."""
+        folder = posixpath.dirname(path)
+        if not ABSOLUTE.match(path) or (folder != "/" and os.path.lexists(folder)):
             return None
-        folded, top = _folded(path), posixpath.basename(_folded(self._top))
-        for above, place in self._cuts(folded):
-            if moved or posixpath.basename(above) == top:
-                return place
-        found = self._by_ending.get("/".join(folded.split("/")[-2:]), []) if moved else []
-        return found[0] if len(found) == 1 else None
+        for above, place in self._cuts(path := _folded(path)):
+            return posixpath.basename(above), place
+        found = self._by_ending.get("/".join(path.split("/")[-2:]), [])
+        return ("", found[0]) if len(found) == 1 else None
 
     def _cuts(self, path: str) -> list[tuple[str, int]]:
         """Each way to read `path` as some folder and a photo's whole name, the longest name first."""

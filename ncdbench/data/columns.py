@@ -115,7 +115,7 @@ def label_column(sheet: Sheet, taken: Collection[int | None], named: str | None 
     filled = [place for place in free if any(row[place] for row in sheet.rows)]
     likely = [place for place in likely if place in filled] or likely[:1]
     likely = likely or [place for place in filled if any('"choices"' in row[place] for row in sheet.rows)]
-    if not likely and len(filled) == 1 and _reads_as_labels(sheet, filled[0]):
+    if ask and not likely and len(filled) == 1 and _reads_as_labels(sheet, filled[0]):
         likely = filled
     if len(likely) == 1:
         note(f"The labels of {sheet.source} are taken from its column '{sheet.header[likely[0]]}'.")

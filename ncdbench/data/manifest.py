@@ -36,10 +36,10 @@ def table_of_frame(frame: pd.DataFrame, folder: Path | None = None, reading: Rea
 class Photos:
     """The files that a manifest's addresses lead to. The folder is searched only if an address is no plain path."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, searches: bool = True) -> None:
         self.folder = folder.absolute()
         self._spellings = Spellings(self.folder)
-        self._locator = Locator(self.folder, self._listed)
+        self._locator = Locator(self.folder, self._listed if searches else list)
 
     def _listed(self) -> list[str]:
         try:
@@ -58,13 +58,16 @@ class Photos:
         there = [os.path.isfile(os.path.join(top, name)) for name in names]  # noqa: PTH113, PTH118 (any text is safe)
         if all(there):
             return list(names)
-        places = self._locator.find(
-            [n if t else a for a, n, t in zip(addresses, names, there, strict=True)], moved=True
-        )
-        return [
-            name if is_there else None if place is None else self._locator.names[place]
-            for name, is_there, place in zip(names, there, places, strict=True)
-        ]
+        sought = [name if is_there else typed for typed, name, is_there in zip(addresses, names, there, strict=True)]
+        places = self._locator.find(sought, moved=True)
+        # Where most paths are plain, a bare name that leads nowhere is a lost photo, and its namesake another one.
+        are_plain = 2 * sum(there) > len(there)
+        found: list[str | None] = []
+        for name, is_there, place in zip(names, there, places, strict=True):
+            other = None if place is None else self._locator.names[place]
+            is_namesake = are_plain and other is not None and other.count("/") > name.count("/")
+            found.append(name if is_there else None if is_namesake else other)
+        return found
 
     def leads(self, addresses: Sequence[str]) -> int:
         return sum(name is not None for name in self.find(list(filter(None, addresses))))
@@ -104,12 +107,12 @@ class Rows:
     def __init__(self, sheet: Sheet, taken: list[int | None], reading: Reading, *, ask: bool) -> None:
         self.sheet = sheet
         named = columns.named_column(sheet, reading.label_column, "--label-column") if reading.label_column else None
-        split_place = columns.split_column(sheet, [*taken, named]) if reading.splits else None
+        split_place = columns.split_column(sheet, [*taken, named])
         self.label_place = None
         if not reading.no_labels:
             self.label_place = columns.label_column(sheet, [*taken, split_place], reading.label_column, ask)
         self._others = [p for p in range(len(sheet.header)) if p not in (*taken, self.label_place)]
-        self.parts = columns.parts_in(sheet, split_place)
+        self.parts = columns.parts_in(sheet, split_place if reading.splits else None)
         self.labels = typed = [clean_label(cell) for cell in sheet.column(self.label_place)]
         if reading.tidies:
             labels = columns.labels_in(sheet, self.label_place)

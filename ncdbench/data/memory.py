@@ -84,7 +84,8 @@ def table_of_any_frame(
     file: Path | None = None,
 ) -> Table:
     """Features, in one column of vectors or in numeric columns; else pictures, as PIL images or as files."""
-    every, photos = range(frame.shape[1]), Photos(folder or Path.cwd())
+    every, folder = range(frame.shape[1]), folder or Path.cwd()
+    photos = Photos(folder, searches=False)  # the names of features are no reason to search a disk
     held = [place for place in every if _all(frame.iloc[:, place], Image.Image)]
     vectors = {place: width for place in every if (width := _vector_width(frame.iloc[:, place]))}
     reserved = (
@@ -117,7 +118,7 @@ def table_of_any_frame(
     elif len(numeric) >= 2 and not (pictures and _are_measurements(frame.columns[numeric], words, pictures, photos)):
         features = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan)
     else:
-        return table_of_sheet(without(*vectors), photos, reading)
+        return table_of_sheet(without(*vectors), Photos(folder), reading)
     place, names = _names(frame, words, pictures)
     whole = feature_table({"features": features, "names": names}, file).images
     assert isinstance(whole, FeatureRows)

@@ -86,7 +86,7 @@ def sheet_of_frame(frame: pd.DataFrame, source: str = "The DataFrame") -> Sheet:
     """An index of names is a column too."""
     if not pd.api.types.is_numeric_dtype(frame.index) and not isinstance(frame.index, pd.MultiIndex):
         frame = frame.reset_index(allow_duplicates=True)
-    rows = [[cell_text(value) for value in row] for row in frame.astype(object).itertuples(index=False, name=None)]
+    rows = [[cell_text(value) for value in row] for row in frame.astype(object).to_numpy().tolist()]
     return Sheet(source, [str(head) for head in frame.columns], rows, list(range(len(rows))), "row")
 
 

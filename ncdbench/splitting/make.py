@@ -75,6 +75,8 @@ def make_splits(
             image_column=image_column,
             label_column=label_column,
         )
+        if (image_column or label_column) and not original.made.keys() & {"image_column", "label_column"}:
+            raise UserError(f"--image-column and --label-column apply to a table, which {data} is not.")
         splits = [_with_its_images(draw_variant(original, table, options))]
         if by_similarity:
             splits, ranking = _by_similarity(splits[0], table, how, download)

@@ -72,9 +72,11 @@ def test_a_row_of_types_is_passed_over_and_other_columns_are_kept(touch):
     assert table.columns.to_dict("list") == {"object_id": ["o1", "o2"]}
 
 
-def test_a_missing_photo_is_not_taken_for_its_namesake(touch):
-    (path := touch("card2/1.jpg", "card2/2.jpg") / "t.csv").write_text("image,label\ncard1/1.jpg,x\ncard2/2.jpg,\n")
-    assert list(labels_of(read_manifest(path))) == ["card1/1.jpg", "card2/2.jpg"]
+@pytest.mark.parametrize(("lost", "start"), [("card1/1.jpg", ""), ("1.jpg", ""), ("E:/card1/card2/1.jpg", "E:/other/")])
+def test_a_missing_photo_is_not_taken_for_its_namesake(touch, lost, start):
+    path = touch("card2/1.jpg", "card2/2.jpg", "card2/3.jpg") / "t.csv"
+    path.write_text(f"image,label\n{lost},x\n{start}card2/2.jpg,\n{start}card2/3.jpg,\n")
+    assert labels_of(read_manifest(path))[lost] == "x"
 
 
 def test_a_split_remembers_the_columns_that_were_named(touch, tmp_path):
