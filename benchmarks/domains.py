@@ -12,9 +12,10 @@ from torch import Tensor
 
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.config.options import RunOptions
+from ncdbench.config.request import resolve_request
 from ncdbench.data.features import write_features
 from ncdbench.evaluation.scoring import all_labels
-from ncdbench.pipeline.opening import open_source
+from ncdbench.pipeline.load import load
 from ncdbench.pipeline.task import training_set
 
 DOMAINS = ("plankton", "plants", "grocery", "omniglot", "caltech101", "birds100", "cifar100-mini", "cars196")
@@ -49,7 +50,7 @@ def domains() -> Iterator[Domain]:
     """Those on the command line, or all."""
     for name in sys.argv[1:] or DOMAINS:
         if not (path := KEPT / f"{name}.npz").exists():
-            source = open_source(name, RunOptions(preset="quick"), {"precision": "fp32"}, "gcd")[0]
+            source = load(name, resolve_request(RunOptions(preset="quick", set={"precision": "fp32"}))).source
             averaged = training_set(source).averaged_features(source.new_tail().to(source.device), 5).cpu()
             names = all_labels(source.dataset.split)[source.dataset.training.rows]
             truth = np.unique(names, return_inverse=True)[1]

@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ncdbench.reporting.examination import Examination
+from ncdbench.records.stages import Result
+from ncdbench.reporting.inspected import InspectedRun
 from ncdbench.reporting.inspection import write_inspection
 from ncdbench.reporting.papers import HEADINGS
 
@@ -73,8 +74,8 @@ def measure_inspection(folder: Path, clusters: int = 1000, images: int = 50_000)
     features = centres[truth] + random.standard_normal((images, 384), np.float32)
     names = [f"class-{index}" for index in range(clusters)]
     pictures = random.integers(256, size=(100, 24, 24, 3), dtype=np.uint8)
-    examination = Examination(
-        result=made_up_result("data", "method", 0, 0),
+    inspected = InspectedRun(
+        result=Result(**made_up_result("data", "method", 0, 0)),
         known_classes=names[: clusters // 2],
         cluster_names=names,
         names=[f"train/{index}.jpg" for index in range(images)],
@@ -88,7 +89,7 @@ def measure_inspection(folder: Path, clusters: int = 1000, images: int = 50_000)
         confusion=np.diag(np.bincount(truth)),
     )
     start = time.process_time()
-    page = write_inspection(examination, folder / "inspection")
+    page = write_inspection(inspected, folder / "inspection")
     seconds = time.process_time() - start
     print(f"inspect, {clusters} clusters: {seconds:.1f} CPU s, {page.stat().st_size / 1e6:.1f} MB")
 

@@ -23,6 +23,7 @@ from benchmarks import baseline
 from benchmarks.measure import measure
 from ncdbench.config.options import RunOptions
 from ncdbench.config.presets import QUICK_VIEWS
+from ncdbench.config.request import resolve_request
 from ncdbench.errors import UserError
 from ncdbench.inputs.images import ImageSource
 from ncdbench.methods.base import KnownModel, Method
@@ -31,7 +32,7 @@ from ncdbench.methods.pretraining import Supervised
 from ncdbench.methods.uno import Uno
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.views import FreshViews, Pictures, StoredViews, Views, open_store
-from ncdbench.pipeline.opening import open_source
+from ncdbench.pipeline.load import load
 from ncdbench.pipeline.task import task_of
 from ncdbench.training import hardware
 from ncdbench.training.checkpoints import save_checkpoint
@@ -52,7 +53,7 @@ Timings = dict[str, float]
 
 
 def image_source(data: str | Path, options: RunOptions) -> ImageSource:
-    source = open_source(data, options, {}, "gcd")[0]
+    source = load(data, resolve_request(options)).source
     assert isinstance(source, ImageSource)
     return source
 

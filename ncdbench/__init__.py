@@ -9,16 +9,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ncdbench.errors import TrainingError, UserError
+from ncdbench.keywords import typed
 
 if TYPE_CHECKING:
     from ncdbench.clustering.estimator import RefineClustering as RefineClustering
+    from ncdbench.curation.discover import discover as discover
+    from ncdbench.curation.predict import predict as predict
     from ncdbench.curation.suggest import suggest as suggest
     from ncdbench.listing import list_names as list_names
-    from ncdbench.pipeline.discover import discover as discover
+    from ncdbench.pipeline.count import estimate_k as estimate_k
     from ncdbench.pipeline.embed import embed as embed
-    from ncdbench.pipeline.estimate import estimate_k as estimate_k
-    from ncdbench.pipeline.examine import inspect as inspect
-    from ncdbench.pipeline.predict import predict as predict
+    from ncdbench.pipeline.inspect import inspect as inspect
     from ncdbench.pipeline.pretrain import pretrain as pretrain
     from ncdbench.reporting.report import report as report
     from ncdbench.reviewing.server import review as review
@@ -33,11 +34,11 @@ if sys.platform == "darwin":  # MPS lacks some operations, which then run on the
 _MODULES = {
     "make_splits": "splitting.make",
     "pretrain": "pipeline.pretrain",
-    "discover": "pipeline.discover",
+    "discover": "curation.discover",
     "embed": "pipeline.embed",
-    "estimate_k": "pipeline.estimate",
-    "predict": "pipeline.predict",
-    "inspect": "pipeline.examine",
+    "estimate_k": "pipeline.count",
+    "predict": "curation.predict",
+    "inspect": "pipeline.inspect",
     "suggest": "curation.suggest",
     "review": "reviewing.server",
     "RefineClustering": "clustering.estimator",
@@ -51,4 +52,5 @@ __all__ = ["TrainingError", "UserError", *_MODULES]
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'ncdbench' has no attribute '{name}'")
-    return getattr(import_module(f"ncdbench.{_MODULES[name]}"), name)
+    found = getattr(import_module(f"ncdbench.{_MODULES[name]}"), name)
+    return found if isinstance(found, type) else typed(found)

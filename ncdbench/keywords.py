@@ -4,13 +4,14 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import field
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from ncdbench.errors import UserError, unknown
 
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options")
 Value = TypeVar("Value")
+SCALARS = (bool, int, float, bool | None, int | None, float | None)
 
 
 class UnknownKeyword(UserError, TypeError):
@@ -40,3 +41,26 @@ def called_with(
         return call
 
     return decorate
+
+
+@functools.cache
+def typed(function: Callable[..., Value]) -> Callable[..., Value]:
+    """Takes numbers and switches also as text, as they come from a form or the environment, and refuses others."""
+    from pydantic import TypeAdapter, ValidationError  # here, to keep --help quick
+
+    signature = inspect.signature(function)
+
+    def converted(name: str, value: Any) -> Any:
+        kind = signature.parameters[name].annotation if name in signature.parameters else None
+        try:
+            return TypeAdapter(kind).validate_python(value) if kind in SCALARS else value
+        except ValidationError as error:
+            raise UserError(f"{name} cannot be {value!r:.80}. {error.errors()[0]['msg']}.") from error
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Value:
+        names = [name for name, each in signature.parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
+        leading = [*map(converted, names, arguments), *arguments[len(names) :]]
+        return function(*leading, **{name: converted(name, value) for name, value in keywords.items()})
+
+    return call

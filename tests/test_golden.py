@@ -84,7 +84,7 @@ class GivenBatch(Batch):
 def total(name, case, task, context, **parts):
     """The method's own loss, with the weights of its published recipe, at the end of a run."""
     kind = METHODS.load(name)
-    config = resolve(name, kind, context, "", {}).method
+    config = resolve(kind, context, "", {}).method
     pretrained = KnownModel(Given(torch.zeros(1)), task.width, task.known)
     method = kind(config, task, pretrained.encoder, pretrained)
     for part, array in parts.items():

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import ncdbench
-from ncdbench.pipeline.examine import examine
-from ncdbench.pipeline.finished import open_run
+from ncdbench.pipeline.inspect import inspected_run
 from ncdbench.plugins import METHODS
+from ncdbench.records.folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -57,4 +57,4 @@ def test_a_run_opens_again_on_its_device_and_on_the_cpu(colours, options, change
     run = ncdbench.discover(colours, "simgcd", **options | changes)["run"]
     there, here = (ncdbench.predict(run, colours / "test", device=name)["confidence"] for name in (device, "cpu"))
     pd.testing.assert_series_equal(there, here, atol=0.02)  # CUDA's convolutions keep 10 bits of their inputs
-    assert len(examine(open_run(run, torch.device(device)), device=device).spaces["final"]) == 36
+    assert len(inspected_run(RunFolder.open(run), None, torch.device(device)).spaces["final"]) == 36

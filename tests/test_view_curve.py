@@ -5,16 +5,15 @@ import pytest
 import torch
 
 from benchmarks.view_curve import POOL, WAYS, SharedViews, differences
-from ncdbench.config.options import RunOptions
 from ncdbench.models.views import FreshViews
-from ncdbench.pipeline.workspace import Workspace
+from tests.helpers import inputs_of
 
 
 @pytest.fixture
 def arguments(colours, vit_file, monkeypatch):
     monkeypatch.setattr(SharedViews, "outputs", {})
-    space = Workspace(colours, RunOptions(backbone=vit_file, device="cpu"), {}, "gcd")
-    return space.training.pictures, space.backbone, space.device, False
+    source = inputs_of(colours, backbone=vit_file, device="cpu").source
+    return source.dataset.training.pictures, source.backbone, source.device, False
 
 
 def view_numbers(arguments, rows, outputs):

@@ -6,7 +6,6 @@ from typing import Any
 import ncdbench
 from ncdbench.cli.run_options import print_record, with_options
 from ncdbench.config.options import DiscoverOptions
-from ncdbench.records import Result
 
 LISTED = 30
 
@@ -27,7 +26,7 @@ def discover(options: dict[str, Any], as_json: bool) -> None:
     print_record(result, as_json, [*_summary(result), *([f"Exported: {export}"] if export else [])])
 
 
-def _summary(result: Result) -> Iterator[str]:
+def _summary(result: dict[str, Any]) -> Iterator[str]:
     count, folder = result["k"], Path(result["run"])
     spread = f", range {count['low']} to {count['high']}" if count["low"] else ""
     novel = count["classes"] - result["split"]["known"]

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+import ncdbench
+
 
 def inspect(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")],
@@ -24,6 +26,4 @@ def inspect(
     Example:
       ncdbench inspect runs/cub/ours-akt-1a2b3c4d5e
     """
-    from ncdbench.pipeline.examine import inspect as write_page
-
-    print(write_page(run, out=out, root=root, device=device, backbone=backbone))
+    print(ncdbench.inspect(run, out=out, root=root, device=device, backbone=backbone))

@@ -1,4 +1,4 @@
-"""The flags of the commands that work on data, made from the fields in `runs/options.py`."""
+"""The flags of the commands that work on data, made from the fields in `config/options.py`."""
 
 import inspect
 from collections.abc import Callable, Mapping

@@ -14,6 +14,7 @@ def sweep(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only list the runs, which are finished, and the disk they need.")
     ] = False,
+    force: Annotated[bool, Option("--force", help="Run again what is finished, too.")] = False,
     data: Annotated[list[str] | None, Option(help="Run on this data instead. May be repeated.")] = None,
     seeds: Annotated[list[str] | None, Option(metavar="N,N,...", help="The seeds themselves, such as 0,1,2.")] = None,
     preset: Annotated[str | None, Option(metavar="paper|quick", help="The recipe.")] = None,
@@ -56,6 +57,7 @@ def sweep(
         data=data or None,
         seeds=[int(number) for number in numbers] or None,
         dry_run=dry_run,
+        force=force,
         launcher=launcher,
         parallel=parallel,
         slurm=dict(pair.split("=", 1) for pair in slurm or []),

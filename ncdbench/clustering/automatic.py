@@ -1,7 +1,11 @@
-"""From features and some labels to clusters in one call, whatever the size of the pile."""
+"""From features and some labels to clusters, whatever the size of the pile: screen, sample, count, refine, place.
+
+`sort_features` takes the steps in one call. A run takes the same ones, and trains between them.
+"""
 
 from collections.abc import Callable
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -9,6 +13,9 @@ from ncdbench.clustering.blend import blend, most_classes
 from ncdbench.clustering.estimation import Problem
 from ncdbench.clustering.refine import BEST, MANY, Refined, Steps, refine
 from ncdbench.clustering.sampling import MOST_ROWS, spread_sample
+from ncdbench.clustering.screening import screen
+
+Place = Callable[[Tensor], tuple[Tensor, Tensor]]  # from rows to their clusters and confidences
 
 
 def sort_features(
@@ -24,24 +31,66 @@ def sort_features(
     seed: int = 0,
     report: Callable[[str], None] = lambda step: None,
 ) -> Refined:
-    """`refine` on a sample of at most `most_rows`, without the rows of `aside`; the others are placed afterwards.
+    """The rows of `aside`, by default the outliers and copies, shape no cluster.
 
     Without `classes` their number is estimated, on the features `counted_on` if those are given.
     """
-    rows = spread_sample(features, labels, most_rows, seed, aside)
+    own = features if counted_on is None else counted_on
+    rows = rows_to_fit(own, labels, _screened(own, labels) if aside is None else aside, most_rows, classes, seed)
     known, pile = int(labels.max()) + 1, int((labels[rows] < 0).sum())
     if classes is None:
         report("Counting the classes")
-        own = (features if counted_on is None else counted_on)[rows]
-        most = max(1, min(max(most_classes(len(labels)), 2 * known), known + pile))
-        problem = Problem(own, own, labels[rows], "gcd", max(1, known), most, seed, sampled=len(rows) < len(labels))
-        classes = blend(problem).classes
+        bounds = count_bounds(known, int((labels < 0).sum()), max(1, known))
+        classes = blend(count_problem(own[rows], own[rows], labels[rows], bounds, seed, len(rows) >= most_rows)).classes
     report("Sorting")
     classes = min(max(classes, known, first_open + 1), known + pile)
     found = refine(features[rows], labels[rows], classes, steps, first_open=first_open, seed=seed)
     clusters, confidence = labels.clone(), torch.ones(len(labels))
     clusters[rows], confidence[rows] = found.clusters, found.confidence
+    place_rest(lambda rest: found.model.predict(features[rest], first_open), clusters, confidence)
+    return Refined(found.model, clusters, confidence)
+
+
+def _screened(features: Tensor, labels: Tensor) -> Tensor:
+    outliers, groups = screen(features)
+    labelled_first = (labels < 0).argsort(stable=True).numpy()
+    outliers[labelled_first[pd.Index(groups[labelled_first]).duplicated()]] = True
+    return torch.from_numpy(outliers)
+
+
+def rows_to_fit(
+    features: Tensor, labels: Tensor, aside: Tensor, most_rows: int, classes: int | None = None, seed: int = 0
+) -> Tensor:
+    """At most about `most_rows`, without the unlabelled rows of `aside` if the others can fill the novel `classes`."""
+    pile = labels < 0
+    novel = max(1, (classes or 0) - int(labels.max()) - 1)
+    return spread_sample(features, labels, most_rows, seed, aside & pile if (pile & ~aside).sum() >= novel else None)
+
+
+def count_bounds(known: int, pile: int, fewest: int, most: int | None = None) -> tuple[int, int]:
+    """The fewest and the most classes to try, for `pile` unlabelled rows."""
+    return fewest, min(
+        max(most_classes(pile), 2 * fewest) if most is None else most, known + min(pile, max(1, pile - 1))
+    )
+
+
+def count_problem(
+    centre: Tensor,
+    averaged: Tensor,
+    labels: Tensor,
+    bounds: tuple[int, int],
+    seed: int,
+    sampled: bool,
+    setting: str = "gcd",
+) -> Problem:
+    """For the rows that are left after screening and sampling, which may allow fewer classes than `bounds`."""
+    fewest, most = bounds
+    most = max(fewest, min(most, int(labels.max()) + 1 + int((labels < 0).sum())))
+    return Problem(centre, averaged, labels, setting, fewest, most, seed, sampled)
+
+
+def place_rest(place: Place, clusters: Tensor, confidence: Tensor) -> None:
+    """Fills in the rows that have no cluster yet."""
     for rest in (clusters < 0).nonzero()[:, 0].split(MANY):
         if len(rest):
-            clusters[rest], confidence[rest] = found.model.predict(features[rest], first_open)
-    return Refined(found.model, clusters, confidence)
+            clusters[rest], confidence[rest] = place(rest)

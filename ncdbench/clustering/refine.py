@@ -1,9 +1,10 @@
 """Refine on plain matrices: whitening, neighbours, a constrained Ward tree and k-means."""
 
-from dataclasses import dataclass, fields
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd, semi_supervised_kmeans
@@ -18,23 +19,19 @@ MANY = 2**17  # rows that are placed at once
 
 @dataclass(frozen=True)
 class Steps:
-    shrinkage: float = 0.5  # 1 turns the whitening off
-    neighbours: int = 12
-    neighbour_temperature: float = 0.1
+    """The defaults were chosen on held-out known classes."""
+
+    shrinkage: Annotated[float, Field(ge=0.01, le=1)] = 0.5  # 1 turns the whitening off
+    neighbours: Annotated[int, Field(ge=0)] = 12
+    neighbour_temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.1
     centres_from: Literal["ward", "kmeans"] = "ward"
-    tree_points: int = 30_000
-    rounds: int = 2
-    size_power: float = 1.0
-    sides_apart: bool = False  # in NCD, labelled and unlabelled rows are never each other's neighbours
-
-    @classmethod
-    def of(cls, config: object) -> Self:
-        """From the fields of the same names in a method's config."""
-        return cls(**{each.name: getattr(config, each.name) for each in fields(cls) if hasattr(config, each.name)})
+    tree_points: Annotated[int, Field(ge=1)] = 30_000
+    rounds: Annotated[int, Field(ge=1)] = 2
+    size_power: Annotated[float, Field(ge=0, le=1)] = 0.5
+    sides_apart: bool = True  # in NCD, labelled and unlabelled rows are never each other's neighbours
 
 
-# Chosen on held-out known classes; the fields' own defaults are as first released.
-BEST = Steps(size_power=0.5, sides_apart=True)
+BEST = Steps()
 
 
 @dataclass(frozen=True)

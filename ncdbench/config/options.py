@@ -15,7 +15,7 @@ from ncdbench.keywords import option
 
 if TYPE_CHECKING:
     from numpy import ndarray
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
     from ncdbench.methods.base import Method
 
@@ -23,7 +23,8 @@ PRESETS = ("paper", "quick")
 MOST_VIEWS = 1024
 OF_THIS_MACHINE = ("root", "out", "device", "download", "force")  # options that do not change a run's outcome
 
-Data: TypeAlias = "str | Path | ndarray | tuple[Any, Any] | Mapping[str, Any] | DataFrame"
+Data: TypeAlias = "str | Path | ndarray | tuple[Any, Any] | Mapping[str, Any] | DataFrame | Series | list[Any]"
+Labels: TypeAlias = "str | Path | Mapping[Any, Any] | DataFrame | Series"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,9 @@ class RunOptions:
     labelled_fraction: float | None = option(None, "The share of known-class images with a label.")
     imbalance: float | None = option(None, "Give the pile a long tail with this largest-to-smallest ratio.")
     validate: bool = option(False, "Let half the known classes play novel, for tuning.")
-    labels: str | Path | None = option(None, "A CSV of image,label. [default: ncdbench-labels.csv in the data]", "FILE")
+    labels: "Labels | None" = option(None, "A table of image,label. [default: ncdbench-labels.csv in the data]", "FILE")
+    image_column: str | None = option(None, "A table's column of pictures. [default: the one that leads to files]", "C")
+    label_column: str | None = option(None, "A table's column of labels. [default: the plain one]", "C")
     no_labels: bool = option(False, "Take every image as unlabelled, whatever its folder.")
     preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick")
     backbone: str | Path | None = option(None, "See `list backbones`; or any timm model or weights file.", "NAME|FILE")
@@ -76,6 +79,8 @@ class RunOptions:
         words = ["ncdbench", *start]
         for each in fields(RunOptions):
             value = getattr(self, each.name)
+            if each.name == "labels" and not isinstance(value, str | Path | None):
+                value = "LABELS"  # they were in a program's memory
             if each.name not in ("set", *OF_THIS_MACHINE) and value != each.default:
                 flag = f"--{each.name.replace('_', '-')}"
                 words += [flag] if value is True else [flag, str(value)]

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ncdbench.methods.base import Context, Method
-from ncdbench.plugins import METHODS
 
 QUICK_BACKBONE = "dinov2-small"
 QUICK_IMAGE_SIZE = 112
@@ -18,7 +17,7 @@ def default_backbone(preset: str, dataset: str | None, setting: str) -> str:
     return "resnet18-cifar" if setting == "ncd" and (dataset or "").startswith("cifar") else "dino-vitb16"
 
 
-def schedules(context: Context, method: str | type[Method], published_setting: str, backbone: str) -> dict[str, Any]:
+def schedules(context: Context, method: type[Method], published_setting: str, backbone: str) -> dict[str, Any]:
     """Fields of the discovery schedule, and with `pretrain_` before them those of the pretraining."""
     ncd_recipe = context.setting == published_setting == "ncd"
     discovery: dict[str, Any]
@@ -28,7 +27,7 @@ def schedules(context: Context, method: str | type[Method], published_setting: s
         pretraining = {"optimizer": "adamw", "lr": 2e-3, "floor": 0.01, "epochs": 10, "batch_size": 64}
     elif context.quick:
         pretraining = {"backbone_lr": 1e-3, "epochs": 10, "from_means": True}
-        rate = _quick_rate(method) if context.setting == published_setting else None
+        rate = method.quick_rate if context.setting == published_setting else None
         if ncd_recipe:
             rate = rate or 3e-3
             discovery = {"optimizer": "adamw", "backbone_lr": rate / 30, "floor": 0.1, "warmup_epochs": 1}
@@ -64,16 +63,3 @@ def schedules(context: Context, method: str | type[Method], published_setting: s
         discovery = {"epochs": 100}
     discovery["sampler"] = "shuffle" if context.setting == "ncd" else "balanced"
     return discovery | {f"pretrain_{name}": value for name, value in pretraining.items()}
-
-
-def _quick_rate(method: str | type[Method]) -> float | None:
-    if isinstance(method, str):
-        return METHODS.load(method).quick_rate if method in METHODS.built_in else None
-    return method.quick_rate
-
-
-def __getattr__(name: str) -> dict[str, float]:
-    """`QUICK_RATES` was released as a table."""
-    if name != "QUICK_RATES":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return {method: rate for method in METHODS.built_in if (rate := _quick_rate(method))}

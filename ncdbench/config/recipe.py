@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ncdbench.clustering.directions import NARROW
 from ncdbench.config import presets
 from ncdbench.config.options import RunOptions
-from ncdbench.config.resolve import BackboneSettings
+from ncdbench.config.request import Request
+from ncdbench.config.resolve import BackboneSettings, build
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError
 from ncdbench.methods.base import Context
 from ncdbench.models.backbone import Backbone
 from ncdbench.models.catalogue import short_name
-
-FEATURES = "features"  # stands for the backbone of a run on features
+from ncdbench.records.stages import FEATURES
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,14 @@ class Recipe:
     trained_whole: bool = False
     as_published: bool = False
     mixed_precision: bool = False
+    lifted: bool = False  # narrow features get one more channel; see `clustering.directions`
 
     def record(self) -> dict[str, Any]:
         """As results and the hashes of their folders have it."""
         names = "preset", "backbone", "image_size", "views", "store_bits", "precision"
         deeper = {"trained_blocks": self.trained_blocks} if self.trained_blocks != 1 else {}
-        mixed = {"mixed_precision": True} if self.mixed_precision else {}
-        return {name: getattr(self, name) for name in names} | deeper | mixed
+        switches = {name: True for name in ("mixed_precision", "lifted") if getattr(self, name)}
+        return {name: getattr(self, name) for name in names} | deeper | switches
 
     def settings_used(self) -> set[str]:
         """The fields of `BackboneSettings` that matter to this recipe."""
@@ -74,6 +76,13 @@ def backbone_of(options: RunOptions, definition: Mapping[str, Any]) -> tuple[str
     return name, options.image_size or small
 
 
+def backbone_settings(request: Request, definition: Mapping[str, Any]) -> BackboneSettings:
+    """Some GCD papers train more than the last block."""
+    is_theirs = definition["setting"] == "gcd" and _follows_a_paper(request.options, definition)
+    blocks = request.kind.paper_blocks.get(definition["dataset"], 1) if is_theirs else 1
+    return build(BackboneSettings, {"trained_blocks": blocks} | request.values)
+
+
 def image_recipe(
     options: RunOptions, settings: BackboneSettings, definition: Mapping[str, Any], backbone: Backbone, fastest: str
 ) -> Recipe:
@@ -88,7 +97,6 @@ def image_recipe(
         views = "fresh"
     # The published ViT recipes run in 32 bits, and the tiny network has nothing to gain.
     may_round = backbone.name != "tiny" and (quick or backbone.trained_whole)
-    is_usual = backbone_of(options, definition)[0] == presets.default_backbone(preset, dataset, setting)
     is_stored = views != "fresh" and backbone.trunk is not None
     recipe = Recipe(
         preset=preset,
@@ -101,14 +109,33 @@ def image_recipe(
         setting=setting,
         dataset=dataset,
         trained_whole=backbone.trained_whole,
-        as_published=not quick and _is_of_the_papers(dataset) and is_usual,
+        as_published=_follows_a_paper(options, definition),
     )
     return replace(recipe, mixed_precision=settings.mixed_precision and "mixed_precision" in recipe.settings_used())
 
 
-def feature_recipe(options: RunOptions, setting: str, views: int) -> Recipe:
-    """`views` counts all that the features have of an image."""
-    return Recipe(options.preset or "quick", FEATURES, None, views - 1, None, "fp32", 1, setting, None)
+def feature_recipe(options: RunOptions, setting: str, shape: tuple[int, ...]) -> Recipe:
+    """For features of the shape (images, views, width)."""
+    if flags := [f"--{name.replace('_', '-')}" for name in ("backbone", "image_size") if getattr(options, name)]:
+        raise UserError(
+            f"This data is features, which no backbone looks at again, so {' and '.join(flags)} cannot apply. "
+            f"Leave {'them' if flags[1:] else 'it'} out, or give the images as --data."
+        )
+    augmented = shape[1] - 1
+    views = augmented if options.views is None else options.views
+    if isinstance(views, str) or views > augmented:
+        raise UserError(
+            f"This data is features with {augmented or 'no'} augmented views, so --views {views} cannot apply. "
+            "Leave it out, or make the features with `embed --views N`."
+        )
+    preset = options.preset or "quick"
+    return Recipe(preset, FEATURES, None, views, None, "fp32", 1, setting, None, lifted=shape[2] <= NARROW)
+
+
+def _follows_a_paper(options: RunOptions, definition: Mapping[str, Any]) -> bool:
+    dataset = definition["dataset"]
+    usual = presets.default_backbone("paper", dataset, definition["setting"])
+    return _is_of_the_papers(dataset) and options.preset != "quick" and backbone_of(options, definition)[0] == usual
 
 
 def _is_of_the_papers(dataset: str | None) -> bool:

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from ncdbench.compatibility import as_before
 from ncdbench.config import presets
 from ncdbench.config.options import RunOptions
 from ncdbench.console import warn
 from ncdbench.errors import UserError, unknown
 from ncdbench.methods.base import Context, Method
 from ncdbench.plugins import METHODS
+from ncdbench.records.upgrade import implied_values
 from ncdbench.training.schedule import Count, Schedule, Size
 
 Fields = TypeVar("Fields")
@@ -29,9 +29,6 @@ class BackboneSettings:
     architecture: str | None = None
     trained_blocks: Size = 1
     mixed_precision: bool = False  # the tail trains in bfloat16, whatever `precision` its trunk has
-
-
-Machinery = BackboneSettings  # its released name
 
 
 @dataclass(frozen=True)
@@ -53,10 +50,10 @@ class Config:
         return json.loads(json.dumps(asdict(self.schedule) | pretraining | asdict(self.method)))
 
     def identity(self) -> dict[str, Any]:
-        """`flat`, without the fields that earlier releases lacked and that change nothing."""
-        silent = as_before(self.schedule) | as_before(self.method)
-        silent |= {PRETRAIN + name for name in as_before(self.pretraining)} if self.pretraining else set()
-        return {name: value for name, value in self.flat().items() if name not in silent}
+        """`flat`, without the keys that say nothing new, so that the runs of earlier releases are found again."""
+        flat = self.flat()
+        implied = implied_values(flat)
+        return {name: value for name, value in flat.items() if name not in implied or value != implied[name]}
 
 
 def flat_pretraining(pretraining: Pretraining) -> dict[str, Any]:
@@ -109,11 +106,11 @@ def _typed(value: Any) -> Any:
         return value
 
 
-def _defaults(
-    name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]
-) -> dict[str, Any]:
+def _defaults(method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> dict[str, Any]:
     defaults = presets.schedules(context, method, method.published_setting or context.setting, backbone)
-    defaults |= method.defaults(context)
+    for base in reversed(method.__mro__):  # so that a subclass need only say what it changes
+        if "defaults" in vars(base):
+            defaults |= vars(base)["defaults"].__get__(None, method)(context)
     for prefix in ("", PRETRAIN):
         if (epochs := given.get(f"{prefix}epochs")) is not None:
             # The warm-up keeps its share of a run that is made shorter.
@@ -123,10 +120,8 @@ def _defaults(
     return defaults
 
 
-def resolve_pretraining(
-    name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]
-) -> Pretraining:
-    pretraining = build(Pretraining, _defaults(name, method, context, backbone, given) | given, PRETRAIN)
+def resolve_pretraining(method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> Pretraining:
+    pretraining = build(Pretraining, _defaults(method, context, backbone, given) | given, PRETRAIN)
     if (pretraining.small_views or pretraining.rotation_epochs) and not context.trained_whole:
         raise _needs_pixels("pretrain_small_views and pretrain_rotation_epochs need")
     return pretraining
@@ -136,13 +131,13 @@ def _needs_pixels(what: str) -> UserError:
     return UserError(f"{what} a backbone that is trained whole, such as resnet18-cifar.")
 
 
-def resolve(name: str, method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> Config:
+def resolve(method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> Config:
     def config_of(values: dict[str, Any]) -> Config:
-        merged = _defaults(name, method, context, backbone, given) | values
+        merged = _defaults(method, context, backbone, given) | values
         own = build(method.Config, merged)
         # Without labels there is nothing to pretrain on, and with a single view nothing to pretrain.
         pretrains = (context.trained_whole or method.pretrains(own, context.setting)) and context.can_pretrain
-        pretraining = resolve_pretraining(name, method, context, backbone, values) if pretrains else None
+        pretraining = resolve_pretraining(method, context, backbone, values) if pretrains else None
         return Config(build(Schedule, merged if method.trains_with(own) else {"epochs": 0}), pretraining, own, {})
 
     config = config_of(given)

@@ -12,6 +12,14 @@ from torch import Tensor
 from ncdbench import files
 from ncdbench.clustering.refine import Model
 from ncdbench.console import note
+from ncdbench.curation.kept import (
+    FEATURES_FILE,
+    REVIEW_FILE,
+    named_groups,
+    names_in,
+    places_among,
+    read_kept,
+)
 from ncdbench.data.features import write_features
 from ncdbench.data.finding import Finder, read_labels, settle, spellings
 from ncdbench.data.labels_file import Entry, LabelsFile
@@ -19,22 +27,10 @@ from ncdbench.data.walk import LABELS_FILE
 from ncdbench.errors import UserError
 from ncdbench.inputs.dataset import readable
 from ncdbench.losses.basics import unit
-from ncdbench.pipeline.finished import RunFiles, open_run
-from ncdbench.pipeline.kept import (
-    FEATURES_FILE,
-    REVIEW_FILE,
-    keep_features,
-    named_groups,
-    names_in,
-    places_among,
-    read_kept,
-)
 from ncdbench.pipeline.labelling import labels_files, usual_labels_file
-from ncdbench.pipeline.outcome import Outcome
-from ncdbench.pipeline.predictions import read_predictions
-from ncdbench.pipeline.reopening import data_of, drawn_today, reopen
-from ncdbench.pipeline.task import training_set
-from ncdbench.training import hardware
+from ncdbench.pipeline.restore import restore_features
+from ncdbench.pipeline.whereabouts import data_of, drawn_today
+from ncdbench.records.folder import RunFolder
 
 
 class Decision(NamedTuple):
@@ -45,16 +41,16 @@ class Decision(NamedTuple):
 class Album:
     """A photo is its place in `rows`. Names are strings, and an empty one is none."""
 
-    def __init__(self, run: RunFiles, labels: str | Path | None = None, root: str | Path | None = None) -> None:
+    def __init__(self, run: RunFolder, labels: str | Path | None = None, root: str | Path | None = None) -> None:
         self.run = run
-        if not (run.folder / FEATURES_FILE).exists():
-            _compute_features(run, root)
+        if not (run.path / FEATURES_FILE).exists():
+            restore_features(run, root)
         split = drawn_today(*data_of(run, root))
         self.images, self._classes = split.images, split.definition["known_classes"]
         rows = np.concatenate([split.labelled, split.unlabelled])
         self._finder = Finder(self.images, rows)
-        runs = run.folder.absolute().parent
-        named, usual = labels or run.origin.get("labels"), usual_labels_file(split, runs.parent)
+        runs = run.path.absolute().parent
+        named, usual = labels or run.origin.labels, usual_labels_file(split, runs.parent)
         self.labels_path = Path(named or usual).expanduser()
         if self.labels_path.exists() and not files.is_writable(self.labels_path.parent):
             self.labels_path = usual if files.is_writable(usual.parent) else runs / LABELS_FILE
@@ -65,13 +61,13 @@ class Album:
         others = [path for path in labels_files(split, runs.parent, named) if path != self.labels_path]
         beneath = read_labels(others, self._finder, self._sorted)
 
-        today = readable(self.images, rows, run.result["config"].get("framing") == "whole")
-        kept = read_kept(run.folder / FEATURES_FILE, "features", "frozen", "fingerprints", "flags")
+        today = readable(self.images, rows, run.result.config.get("framing") == "whole")
+        kept = read_kept(run.path / FEATURES_FILE, "features", "frozen", "fingerprints", "flags")
         places = places_among(kept["fingerprints"], today.pictures.fingerprints)
         junk = set(run.split["made"].get("on_top", {}).get("junk", []))
         shown = (places >= 0) | np.array([self.images.names[row] in junk for row in today.rows], bool)
         if not (places >= 0).any():
-            raise UserError(f"None of the photos of {run.folder} is there any more. Run discover again.")
+            raise UserError(f"None of the photos of {run.path} is there any more. Run discover again.")
         if not shown.all():
             note(f"{(~shown).sum()} photos are newer than the run, and are left out. Run discover again to add them.")
         self.rows, self.fingerprints, places = today.rows[shown], today.pictures.fingerprints[shown], places[shown]
@@ -83,9 +79,9 @@ class Album:
         self.flags = np.where(self.embedded, kept["flags"][places], "")
         in_folder = np.concatenate([split.labels, np.full(len(split.unlabelled), -1)])[today.places[shown]]
         self._folder_labels = np.array([*self._classes, ""], object)[in_folder]
-        self.guesses = names_in(run.folder / FEATURES_FILE, self.fingerprints)
-        if (run.folder / REVIEW_FILE).exists():
-            later = names_in(run.folder / REVIEW_FILE, self.fingerprints)
+        self.guesses = names_in(run.path / FEATURES_FILE, self.fingerprints)
+        if (run.path / REVIEW_FILE).exists():
+            later = names_in(run.path / REVIEW_FILE, self.fingerprints)
             self.guesses = np.where(later != "", later, self.guesses)
         self.guesses[self.guesses == ""] = "junk"
         self._photo_of = {row: photo for photo, row in enumerate(self.rows.tolist())}
@@ -166,22 +162,4 @@ class Album:
             self.guesses[photos] = names
             with suppress(OSError):
                 arrays = {"fingerprints": self.fingerprints, **named_groups(self.guesses)}
-                write_features(self.run.folder / REVIEW_FILE, arrays)
-
-
-def _compute_features(run: RunFiles, root: str | Path | None) -> None:
-    """For a run of an earlier release, or on a benchmark."""
-    device = hardware.choose_device("auto")
-    finished = open_run(run.folder, device)
-    source = reopen(finished, root, device)
-    dataset = source.dataset
-    table = read_predictions(run.folder, dataset.split.images, dataset.pile_rows, len(run.cluster_names))
-    pile = dataset.labels.numpy() < 0
-    clusters, flags = dataset.labels.numpy().copy(), np.full(len(pile), "", object)
-    clusters[pile], flags[pile] = table["cluster"], table["flag"]
-    data = training_set(source, centres_only=not finished.method.averages_views)
-    features, frozen = (
-        finished.method.features(data, tail).half().cpu() for tail in (None, source.new_tail().to(device))
-    )
-    outcome = Outcome(clusters, np.ones(len(clusters)), flags, {}, features, frozen)
-    keep_features(run.folder, dataset, outcome, run.cluster_names)
+                write_features(self.run.path / REVIEW_FILE, arrays)

@@ -10,12 +10,13 @@ from ncdbench.curation.export import TABLE, export_collection
 from ncdbench.data.labels_file import JUNK
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.pipeline.predictions import read_predictions
+from ncdbench.records.folder import RunFolder
 
 
-def collection_table(folder: Path, dataset: Dataset, names: list[str]) -> pd.DataFrame:
+def collection_table(folder: RunFolder, dataset: Dataset) -> pd.DataFrame:
     """Indexed by the data's rows. A benchmark's has only its pile."""
-    split, labels = dataset.split, dataset.labels.numpy()
-    predicted = read_predictions(folder, split.images, dataset.pile_rows, len(names))
+    split, labels, names = dataset.split, dataset.labels.numpy(), folder.cluster_names
+    predicted = read_predictions(folder, split.images, dataset.pile_rows)
     pile = {"name": np.array(names, object)[predicted["cluster"].to_numpy(int)], "source": "model"}
     pile |= {key: predicted[key].to_numpy() for key in ("confidence", "flag")}
     parts = [pd.DataFrame(pile, dataset.pile_rows)]
@@ -33,12 +34,12 @@ def collection_table(folder: Path, dataset: Dataset, names: list[str]) -> pd.Dat
     return table
 
 
-def write_collection(folder: Path, dataset: Dataset, names: list[str], export: Path | None, kind: str) -> None:
+def write_collection(folder: RunFolder, dataset: Dataset, export: Path | None, kind: str) -> None:
     """On every `discover`, since checking a photo changes its `source` but not the run."""
-    table = collection_table(folder, dataset, names)
+    table = collection_table(folder, dataset)
     is_junk = table["flag"] == JUNK
     table["flag"] = table["flag"].mask(is_junk, "")
-    if not dataset.is_benchmark and files.is_writable(folder):
-        files.write_csv(folder / TABLE, table)
+    if not dataset.is_benchmark and files.is_writable(folder.path):
+        files.write_csv(folder.path / TABLE, table)
     if export:
         export_collection(export, table, dataset.split.images, np.where(is_junk, -1, table.index).tolist(), kind)

@@ -14,7 +14,7 @@ from ncdbench.curation.album import Album
 from ncdbench.curation.questions import questions
 from ncdbench.data.labels_file import JUNK, Entry, LabelsFile, editing
 from ncdbench.errors import UserError
-from ncdbench.pipeline.finished import read_run
+from ncdbench.records.folder import RunFolder
 
 ASKED_FILE = "asked.json"  # beside the runs of one data set: the fingerprints of the photos that were suggested
 
@@ -33,9 +33,9 @@ def suggest(
     """
     if count < 1:
         raise UserError(f"--count is a number of photos, 1 or more, not {count}.")
-    album = Album(read_run(run), labels, root)
+    album = Album(RunFolder.open(run), labels, root)
     path = Path(out).expanduser() if out else None
-    log = album.run.folder.absolute().parent / ASKED_FILE
+    log = album.run.path.absolute().parent / ASKED_FILE
     with editing(path or log):
         file = LabelsFile.read(path) if path else None
         before: list[int] = []

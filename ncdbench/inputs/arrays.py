@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ncdbench.clustering.directions import lift_of, lifted
 from ncdbench.clustering.sampling import MOST_ROWS
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.source import Source
@@ -60,7 +61,9 @@ class ArrayViews(Views):
 class ArraySource(Source):
     def __init__(self, dataset: Dataset, device: torch.device, features: np.ndarray) -> None:
         super().__init__(dataset, device)
-        self.features, self._tail = features, feature_tail(features.shape[2], features.shape[1])
+        self.lift = lift_of(features)
+        self.features = lifted(features, self.lift)
+        self._tail = feature_tail(self.features.shape[2], self.features.shape[1])
 
     @property
     def weights_digest(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ncdbench.clustering.sampling import spread_sample
+from ncdbench.clustering.automatic import rows_to_fit
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.flags import flags_of
 from ncdbench.models.views import Views
@@ -18,6 +18,7 @@ class Source(ABC):
 
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
         self.dataset, self.device = dataset, device
+        self._rows_to_fit: dict[int | None, np.ndarray] = {}
 
     @property
     @abstractmethod
@@ -67,16 +68,15 @@ class Source(ABC):
         """Of each training row: empty, blank, outlier or duplicate."""
         return flags_of(self.dataset, None if self.weights_digest == "random" else self.frozen_features())
 
-    @cached_property
-    def working_rows(self) -> np.ndarray:
+    def rows_to_fit(self, classes: int | None = None) -> np.ndarray:
         """The rows that classes are found on: without a user's flagged photos, and at most `most_trained`."""
         labels = self.dataset.labels
-        aside = torch.zeros(len(labels), dtype=torch.bool)
-        if not self.dataset.is_benchmark:
-            aside = torch.from_numpy(self.flags != "") & (labels < 0)
-        if self.most_trained:
-            return spread_sample(self.frozen_features(), labels, self.most_trained, aside=aside).numpy()
-        return self._or_all(None) if aside.sum() == (labels < 0).sum() else np.flatnonzero(~aside.numpy())
+        if classes not in self._rows_to_fit:
+            aside = torch.from_numpy(np.zeros(len(labels), bool) if self.dataset.is_benchmark else self.flags != "")
+            features = self.frozen_features() if self.most_trained else torch.empty(0)  # only a sample needs them
+            rows = rows_to_fit(features, labels, aside, self.most_trained or len(labels), classes)
+            self._rows_to_fit[classes] = rows.numpy()
+        return self._rows_to_fit[classes]
 
     def _or_all(self, rows: np.ndarray | None) -> np.ndarray:
         return np.arange(len(self.dataset.labels)) if rows is None else rows

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from torch import Tensor, nn
 
-from ncdbench.records import Citation
+from ncdbench.records.citations import Citation
 from ncdbench.training.data import Task, TrainingSet
 from ncdbench.training.method import KnownModel, Teacher, Trainable
 
@@ -68,7 +68,7 @@ class Method(Trainable, Generic[ConfigT]):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        """Values of `Config` and of the schedules that differ from the preset's."""
+        """Values of `Config` and of the schedules that differ from the preset's, and from those of its base classes."""
         return {}
 
     @classmethod

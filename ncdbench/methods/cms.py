@@ -10,7 +10,6 @@ from ncdbench.clustering.kmeans import cluster_means, known_first
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.clustering.neighbours import nearest_neighbours
 from ncdbench.clustering.ward import ward
-from ncdbench.compatibility import added
 from ncdbench.losses.basics import TAU, unit
 from ncdbench.losses.contrastive import supcon
 from ncdbench.losses.mean_shift import shift_contrast, shifted
@@ -31,7 +30,7 @@ class Cms(Method["Cms.Config"]):
         temperature: Positive = 0.25
         supervised_weight: Share = 0.35
         hidden: Size = 2048
-        dino_start: bool = added(False)  # see `projector`
+        dino_start: bool = False  # see `projector`
         projected: bool = True  # clusters the projection; a short run does better on the feature beneath it
 
     quick_rate = 0.1

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from torch import Tensor, nn
 
-from ncdbench.compatibility import added
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.methods.base import Context, KnownModel, Teacher
 from ncdbench.methods.base_loss import BaseLoss, Images, akt_images
@@ -26,7 +25,7 @@ class Crkd(Uno):
         distill_weight: Weight = 0.1
         temperature: Positive = 4.0
         gcd_loss: Literal["base", "ot"] = "base"
-        unsupervised_on: Images = added("unlabelled")
+        unsupervised_on: Images = "unlabelled"
 
     config: Config
     quick_rate = 0.01
@@ -36,7 +35,7 @@ class Crkd(Uno):
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
         return super().defaults(context) | {
-            "overcluster": 0,
+            "overcluster": 0,  # also on the ResNet, where UNO has such heads
             "weight_norm": context.setting == "gcd" and not context.quick,
             "unsupervised_on": akt_images(context),
         }

@@ -5,7 +5,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ncdbench.compatibility import added
 from ncdbench.losses.contrastive import info_nce, supcon
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.semi_kmeans import SemiKMeans
@@ -22,7 +21,7 @@ class ContrastiveLoss:
     nce_temperature: Positive = 1.0
     supcon_temperature: Positive = 0.07
     hidden: Size = 2048
-    dino_start: bool = added(False)  # see `projector`
+    dino_start: bool = False  # see `projector`
 
     def new_projector(self, width: int) -> nn.Module:
         return projector(width, self.hidden, dino_start=self.dino_start)

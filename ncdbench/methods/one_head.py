@@ -6,7 +6,6 @@ from typing import Any, Literal, Protocol, TypeVar
 from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import Clustering, greedy_trials, semi_supervised_kmeans
-from ncdbench.compatibility import added
 from ncdbench.losses.basics import unit
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.models.heads import Prototypes
@@ -17,12 +16,12 @@ HeadStart = Literal["random", "kmeans"]
 
 @dataclass(frozen=True)
 class Started:
-    greedy_start: bool = added(False)  # k-means++ keeps the best of several draws, as in the `kmeans` method
+    greedy_start: bool = False  # k-means++ keeps the best of several draws, as in the `kmeans` method
 
 
 @dataclass(frozen=True)
 class SimGcdHead(Started):
-    weight_norm: bool = added(False)  # see `Prototypes`
+    weight_norm: bool = False  # see `Prototypes`
 
 
 class HeadConfig(Protocol):

@@ -1,13 +1,10 @@
 """The relations paper's method: UNO with class-level and instance-level relations (Zhou and Chen)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from torch import Tensor
 
-from ncdbench.compatibility import added
 from ncdbench.losses.relations import Reading, Side, class_cycle, class_transitions, instance_consistency
-from ncdbench.methods.base import Context
 from ncdbench.methods.uno import Uno
 from ncdbench.models.views import LARGE_VIEWS
 from ncdbench.records.variants import VARIANTS
@@ -20,18 +17,14 @@ class OursClass(Uno):
     class Config(Uno.Config):
         class_loss: bool = True
         instance_loss: bool = True
-        alpha: Weight = 0.1
+        alpha: Weight = 1.0
         beta: Weight = 0.1
         reading: Reading = "probabilities"
-        instance_over_tau: bool = added(True)  # divides the instance term's products by tau, which the paper does not
+        instance_over_tau: bool = False  # divides the instance term's products by tau, which the paper does not
 
     config: Config
     quick_rate = 0.01
     variants = VARIANTS["ours-class"]
-
-    @classmethod
-    def defaults(cls, context: Context) -> dict[str, Any]:
-        return super().defaults(context) | {"alpha": 1.0, "instance_over_tau": False}
 
     def _side(self, logits: Tensor) -> Side:
         return logits[..., : self.task.known], logits[..., self.task.known :]

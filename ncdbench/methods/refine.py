@@ -1,41 +1,31 @@
 """Refine: whitening, neighbours, a constrained Ward tree and k-means, before and after a short training."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
-from ncdbench.clustering.refine import BEST, Model, Refined, Steps, refine
-from ncdbench.compatibility import added
+from ncdbench.clustering.refine import Model, Refined, Steps, refine
 from ncdbench.losses.basics import unit
 from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.simgcd import SimGcd
 from ncdbench.models.heads import Prototypes, projector
 from ncdbench.training.data import Batch, Task, TrainingSet
-from ncdbench.training.schedule import Count, Positive, Share, Size
+from ncdbench.training.schedule import Size
 
-LOSS = SimGcd.Config(hidden=512, teacher_curve="linear", teacher_warmup=0.15, unsupervised_on="all")
+LOSS = SimGcd.Config(hidden=512)
 
 
 class Refine(Method["Refine.Config"]):
     @dataclass(frozen=True)
-    class Config:
+    class Config(Steps):
         pretrained: bool = True
         averaged_views: Size = 9
-        shrinkage: Annotated[float, Field(ge=0.01, le=1)] = 0.5  # 1 turns the whitening off
-        neighbours: Count = 12
-        neighbour_temperature: Positive = 0.1
-        centres_from: Literal["ward", "kmeans"] = "ward"
-        tree_points: Size = 30_000
-        rounds: Size = 2
-        size_power: Share = added(1.0)
-        sides_apart: bool = added(False)
-        trained: bool = added(False)  # the last block trains on the pile, from a first clustering
-        screened: bool = added(False)
+        trained: bool = True  # the last block trains on the pile, from a first clustering
+        screened: bool = True  # a user's flagged photos shape no cluster
 
     published_setting = None
     averages_views = True
@@ -54,8 +44,7 @@ class Refine(Method["Refine.Config"]):
         schedule |= {"epochs": 12, "batch_size": 128}
         if is_gcd and trained:  # at the papers' rate, pretraining erases what tells the novel classes apart
             schedule |= {"pretrain_backbone_lr": 1e-3, "pretrain_from_means": True}
-        steps = {"size_power": BEST.size_power, "sides_apart": context.setting == "ncd"}
-        return schedule | steps | {"trained": trained, "screened": True}
+        return schedule | {"trained": trained, "sides_apart": not is_gcd}
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:
@@ -109,10 +98,10 @@ class Refine(Method["Refine.Config"]):
 
     def _refined(self, features: Tensor, labels: Tensor) -> Refined:
         task = self.task
-        return refine(features, labels, task.classes, Steps.of(self.config), first_open=task.first_open, seed=task.seed)
+        return refine(features, labels, task.classes, self.config, first_open=task.first_open, seed=task.seed)
 
     def _model(self) -> Model:
-        return Model(steps=Steps.of(self.config), **{name: getattr(self, name) for name in self._saved})
+        return Model(steps=self.config, **{name: getattr(self, name) for name in self._saved})
 
     def features(self, data: TrainingSet, encoder: nn.Module | None = None) -> Tensor:
         return data.averaged_features(self.encoder if encoder is None else encoder, self.config.averaged_views)

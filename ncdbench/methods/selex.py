@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from ncdbench.clustering.capped import capped_kmeans
 from ncdbench.clustering.kmeans import Clustering, cluster_means, kmeans
-from ncdbench.compatibility import added
 from ncdbench.losses.basics import unit
 from ncdbench.losses.expertise import distance_supcon, self_expertise, slice_metrics
 from ncdbench.methods.base import Context, KnownModel
@@ -32,7 +31,7 @@ class Selex(NearestCentre["Selex.Config"]):
         level_every: Positive = 0.2  # the share of the run after which the next level joins
         capped: bool = True  # assumes classes of equal size
         hidden: Size = 2048
-        dino_start: bool = added(False)  # see `projector`
+        dino_start: bool = False  # see `projector`
         projection: Size = 65536
         starts: Size = 10
 

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ncdbench.compatibility import added
 from ncdbench.losses.swapped import uno_loss
 from ncdbench.methods.base import Context, KnownModel
 from ncdbench.methods.one_head import HeadStart, OneHead, Started, features_and_clusters, head_start
@@ -25,7 +24,7 @@ class Uno(OneHead["Uno.Config"]):
         sinkhorn_epsilon: Positive = 0.05
         sinkhorn_iterations: Count = 3  # 0 leaves the clusters free to differ in size
         head_start: HeadStart = "random"  # of the single head in GCD
-        mlp_start: HeadStart = added("random")  # of the MLP heads; those that over-cluster always start at random
+        mlp_start: HeadStart = "random"  # of the MLP heads; those that over-cluster always start at random
 
     quick_rate = 0.01
     published_setting = "ncd"

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from ncdbench.config.options import EmbedOptions
-from ncdbench.config.resolve import given_values, warn_of_unused
+from ncdbench.config.request import resolve_request
+from ncdbench.config.resolve import warn_of_unused
 from ncdbench.data.features import read_features, write_features
 from ncdbench.errors import UserError
 from ncdbench.evaluation.scoring import all_labels
 from ncdbench.inputs.dataset import readable, settle_unreadable
 from ncdbench.inputs.images import ImageSource
 from ncdbench.keywords import called_with
-from ncdbench.methods.base import Method
-from ncdbench.pipeline.opening import open_source
+from ncdbench.pipeline.load import load
 from ncdbench.training import processes
 
 
@@ -28,11 +28,11 @@ def embed(options: EmbedOptions) -> dict[str, np.ndarray]:
     out = _free_for_features(Path(options.out).expanduser())
     if options.views == "fresh":
         raise UserError("A file cannot hold fresh views. Give --views a number.")
-    given, views = given_values(options, Method), int(options.views or 0)
-    source, recipe = open_source(options.data, replace(options, views=0), given, "gcd")
+    inputs, views = load(options.data, resolve_request(replace(options, views=0))), int(options.views or 0)
+    source = inputs.source
     if not isinstance(source, ImageSource):
         raise UserError("This data is features already.")
-    warn_of_unused(options, recipe.settings_used(), "embed")
+    warn_of_unused(options, inputs.recipe.settings_used(), "embed")
     split, training = source.dataset.split, source.dataset.training
     parts = [training, readable(split.images, split.test, training.pictures.whole)]
     settle_unreadable(parts[1].problems, options.skip_unreadable)

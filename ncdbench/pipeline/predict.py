@@ -1,124 +1,92 @@
-"""Applying a finished run to new images."""
+"""Predicting: from a fitted method to every image's cluster, confidence and flag."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import torch
+from torch import Tensor
 
-from ncdbench import files
-from ncdbench.clustering.familiarity import unfamiliar
-from ncdbench.config.options import Data
-from ncdbench.data.features import FeatureRows, is_feature_file, read_features
-from ncdbench.data.folders import gather_images
-from ncdbench.data.images import Images
-from ncdbench.data.memory import table_of
-from ncdbench.errors import UserError
-from ncdbench.inputs.arrays import ArrayViews
-from ncdbench.inputs.dataset import Readable, readable, settle_unreadable
-from ncdbench.inputs.images import MOST_STORED
-from ncdbench.inputs.viewing import Viewer
-from ncdbench.models.int8 import has_int8
-from ncdbench.models.views import Views
-from ncdbench.pipeline.finished import FinishedRun, open_run
-from ncdbench.pipeline.kept import FEATURES_FILE, read_kept
-from ncdbench.pipeline.predictions import HEADERS, predictions_table
-from ncdbench.training import hardware
+from ncdbench.clustering.automatic import place_rest
+from ncdbench.clustering.calibration import calibration
+from ncdbench.inputs.source import Source
+from ncdbench.methods.base import Method
+from ncdbench.pipeline.task import training_set
 from ncdbench.training.data import TrainingSet
 from ncdbench.training.inference import predict_rows
 
 
-def predict(
-    run: str | Path,
-    images: "Data | Sequence[str | Path]",
-    *,
-    out: str | Path | None = None,
-    device: str = "auto",
-    backbone: str | Path | None = None,
-    skip_unreadable: bool = False,
-) -> pd.DataFrame:
-    """The cluster of every image in the given files and folders, or of every row of features, among all classes."""
-    target = None if out is None else _free_for_predictions(Path(out).expanduser())
-    found, chosen = _gathered(images), hardware.choose_device(device)
-    finished = open_run(run, chosen, backbone)
-    usable = readable(found, np.arange(len(found.names)), finished.result["config"].get("framing") == "whole")
-    settle_unreadable(usable.problems, skip_unreadable)
-    if not len(usable.rows):
-        raise UserError("None of the images can be read.")
-    views = _views(finished, found, usable, chosen)
-    clusters, confidence, is_unfamiliar = _judged(finished, TrainingSet(torch.full((len(usable.rows),), -1), views))
-    if knots := finished.result.get("calibration"):
-        confidence = np.interp(confidence, knots[0], knots[1])
-    flags = np.select([usable.blank, is_unfamiliar], ["blank", "unfamiliar"], "")
-    table = predictions_table(found, usable.rows, clusters, confidence, finished.cluster_names, flags)
-    if target:
-        files.write_csv(target, table)
-    return table
+@dataclass(frozen=True)
+class Prediction:
+    """A value for each training row. A labelled one has its label as its cluster."""
+
+    clusters: np.ndarray
+    confidence: np.ndarray
+    flags: np.ndarray
+    sides: dict[str, np.ndarray]  # the pile's clusters by heads that do not predict
+    test: np.ndarray | None = None  # the clusters of the test images, if a protocol scores them
+    features: Tensor | None = None  # the method's, in 16 bits, where they are saved
+    frozen: Tensor | None = None  # the same before any training
+    knots: np.ndarray | None = None  # from raw to calibrated confidence
 
 
 @torch.no_grad()
-def _judged(run: FinishedRun, data: TrainingSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cluster, confidence, and whether the image is unlike all that the run has seen."""
-    method = run.method
-    if method.averages_views:
-        clusters, confidence = (part.cpu().numpy() for part in method.place(method.features(data)))
-    else:
-        predicted = predict_rows(method, data.views, data.unlabelled)
-        clusters, confidence = predicted.clusters, predicted.confidence
-    if not (run.folder / FEATURES_FILE).exists() or run.result["digests"]["weights"] == "random":
-        return clusters, confidence, np.zeros(len(clusters), bool)
-    kept = read_kept(run.folder / FEATURES_FILE, "frozen", "groups", "flags")
-    seen, groups = (torch.from_numpy(kept[key][kept["flags"] == ""]) for key in ("frozen", "groups"))
-    queries = method.features(data, run.new_tail().to(data.views.device)).cpu()
-    return clusters, confidence, unfamiliar(seen.float(), groups.long(), queries).numpy()
+def predict_all(method: Method, source: Source, data: TrainingSet, rows: np.ndarray) -> Prediction:
+    """`data` are the `rows` that the method was fitted on."""
+    dataset, first_open = source.dataset, method.task.first_open
+    clusters, confidence = dataset.labels.numpy().copy(), np.ones(len(dataset.labels), np.float32)
+    pile, screens, sides = rows[data.unlabelled.numpy()], method.screens(method.config), {}
+    together = method.pile_predictions()
+    if not (together and screens):
+        found = predict_rows(method, data.views, data.unlabelled, first_open, sides=True)
+        clusters[pile], confidence[pile], sides = found.clusters, found.confidence, found.sides
+    if together:
+        clusters[pile], confidence[pile] = (part.cpu().numpy() for part in together)
+    test = _test_clusters(method, source)
+    if dataset.is_benchmark and not screens:  # nothing would read its features
+        flags = np.where(dataset.training.blank, "blank", "").astype(object)
+        return Prediction(clusters, confidence, flags, sides, test)
+
+    saved = _SavedFeatures(method, source)
+    saved.compute(rows, data)
+    if len(labelled_rest := np.setdiff1d(np.flatnonzero(dataset.labels.numpy() >= 0), rows)):
+        saved.compute(labelled_rest)
+
+    def place(rest: Tensor) -> tuple[Tensor, Tensor]:
+        placed, sure = method.place(saved.compute(rest.numpy()), first_open)
+        return placed.cpu(), sure.cpu()
+
+    place_rest(place, torch.from_numpy(clusters), torch.from_numpy(confidence))
+    features, frozen = saved.features, saved.frozen
+    prediction = Prediction(clusters, confidence, source.flags, sides, test, features, frozen)
+    if not screens or source.weights_digest == "random":
+        return prediction
+    knots = calibration(frozen[rows].float(), data.labels, method.task.classes, confidence[pile])
+    return prediction if knots is None else replace(prediction, confidence=np.interp(confidence, *knots), knots=knots)
 
 
-def _gathered(given: Any) -> Images:
-    listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-    if not all(isinstance(each, str | Path) for each in listed):
-        return table_of(given).images
-    paths = [Path(each).expanduser() for each in listed]
-    if not any(map(is_feature_file, paths)):
-        return gather_images(paths)
-    if len(paths) > 1:
-        raise UserError("Give one features file at a time, and no images beside it.")
-    return read_features(paths[0]).images
+def _test_clusters(method: Method, source: Source) -> np.ndarray | None:
+    count = len(source.dataset.test.rows)
+    if not (count and method.classifies_known):
+        return None
+    return predict_rows(method, source.test_views(), torch.arange(count)).clusters
 
 
-def _views(run: FinishedRun, found: Images, usable: Readable, device: torch.device) -> Views:
-    config, width = run.result["config"], run.method.task.width
-    if isinstance(found, FeatureRows):
-        if run.backbone and config["views"] != 0:
-            raise UserError("This run was made from images, and trained on them. Give it images, not features.")
-        if found.features.shape[2] != width:
-            raise UserError(f"The run's features are {width} wide, and these are {found.features.shape[2]}.")
-        return ArrayViews(found.features, usable.rows, device)
-    if not run.backbone:
-        raise UserError("This run was made from features. Give it a .npz or .npy file from the same model.")
-    precision = config["precision"]
-    if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and not has_int8(device)):
-        precision = "fp32"
-    is_averaged = run.method.averages_views and config["views"] != "fresh" and not run.result.get("sampled")
-    count = config["views"] if is_averaged else 0
-    # Through the store, a training photo gets exactly the views that `discover` had.
-    bits = config["store_bits"] if is_averaged and len(usable.rows) <= MOST_STORED else None
-    viewer = Viewer(run.backbone, device, bits, precision)
-    if config["views"] == 0:
-        return ArrayViews(viewer.features(usable.pictures).numpy(), np.arange(len(usable.rows)), device)
-    return viewer.views_of(usable.pictures, count)
+class _SavedFeatures:
+    """Of every training row, in 16 bits: the method's feature, and that of the untrained tail."""
 
+    def __init__(self, method: Method, source: Source) -> None:
+        self.method, self.source, self.untrained = method, source, source.new_tail().to(source.device)
+        self.features = torch.empty(len(source.dataset.labels), source.width, dtype=torch.half)
+        self.frozen = torch.empty_like(self.features) if list(self.untrained.parameters()) else self.features
 
-def _free_for_predictions(path: Path) -> Path:
-    """Only the output of an earlier `predict` may be replaced: not a picture, a manifest or a run's own table."""
-    if not path.exists():
-        return path.resolve()
-    if not path.is_file():
-        raise UserError(f"{path} is not a plain file. Give --out a name such as new.csv, or leave it out to print.")
-    if path.name == "predictions.csv" and path.with_name("result.json").exists():
-        raise UserError(f"{path} is a run's own table, which `inspect` and --export read. Give another --out.")
-    with path.open("rb") as file:
-        if file.readline(100) not in (b"", *HEADERS):
-            raise UserError(f"{path} exists and is not as `predict` writes it. Move it away, or give another --out.")
-    return path.resolve()
+    def compute(self, rows: np.ndarray, data: TrainingSet | None = None) -> Tensor:
+        """Fills in these rows, and returns the method's features before rounding."""
+        method, source = self.method, self.source
+        data = data or training_set(source, rows, centres_only=bool(source.most_trained))
+        own = method.features(data)
+        self.features[rows] = own.half().cpu()
+        if self.frozen is not self.features:
+            is_centre = len(data.views.fixed) == 1 or not method.averages_views
+            before = source.frozen_features()[rows] if is_centre else method.features(data, self.untrained)
+            self.frozen[rows] = before.half().cpu()
+        return own

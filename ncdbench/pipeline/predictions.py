@@ -2,28 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ncdbench import files
-from ncdbench.curation.export import export_collection
-from ncdbench.curation.export_folder import EXPORT_LIST as EXPORT_LIST
-from ncdbench.curation.export_folder import earlier_export as earlier_export
 from ncdbench.data.images import Images
 from ncdbench.data.text import read_table, read_text
 from ncdbench.errors import UserError
+from ncdbench.records.folder import RunFolder
 
 HEADERS = (b"image,cluster,name,confidence\n", b"image,cluster,name,confidence,flag\n")  # of every release
 COLUMNS = {name: (name,) for name in ("image", "cluster", "confidence", "flag")}
-
-
-def cluster_names(known_classes: Sequence[str], classes: int) -> list[str]:
-    # A cluster of an earlier run may have become a known class under its old name.
-    taken = {name.casefold() for name in known_classes}
-    free = [name for number in range(classes) if (name := f"novel-{number:03d}") not in taken]
-    return [*known_classes, *free][:classes]
 
 
 def predictions_table(
@@ -47,9 +37,9 @@ def predictions_table(
     )
 
 
-def read_predictions(folder: Path, images: Images, rows: np.ndarray, classes: int) -> pd.DataFrame:
+def read_predictions(folder: RunFolder, images: Images, rows: np.ndarray) -> pd.DataFrame:
     """A run's clusters, confidences and flags for these rows, found by name, since users sort and save that file."""
-    names = [files.as_text(images.names[row]) for row in rows]
+    names, classes = [files.as_text(images.names[row]) for row in rows], folder.result.k.classes
     for table in _readings(folder):
         with suppress(KeyError):
             if len(table := table.loc[names]) == len(names) and table["cluster"].between(0, classes - 1).all():
@@ -57,20 +47,20 @@ def read_predictions(folder: Path, images: Images, rows: np.ndarray, classes: in
     raise _changed(folder)
 
 
-def predicted_names(folder: Path) -> set[str]:
+def predicted_names(folder: RunFolder) -> set[str]:
     """The images in a run's table, as `files.as_text` spells them."""
     for table in _readings(folder):
         return set(table.index)
     raise _changed(folder)
 
 
-def _changed(folder: Path) -> UserError:
-    return UserError(f"{folder / 'predictions.csv'} is missing or has been changed. Run discover again, with --force.")
+def _changed(folder: RunFolder) -> UserError:
+    return UserError(f"{folder.predictions_file} is missing or has been changed. Run discover again, with --force.")
 
 
-def _readings(folder: Path) -> Iterator[pd.DataFrame]:
+def _readings(folder: RunFolder) -> Iterator[pd.DataFrame]:
     """As it was written, which may be with file names in no encoding; then as a spreadsheet saved it."""
-    path = folder / "predictions.csv"
+    path = folder.predictions_file
     for as_written in (True, False):
         with suppress(OSError, ValueError, UserError):
             text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if as_written else read_text(path)
@@ -81,13 +71,3 @@ def _readings(folder: Path) -> Iterator[pd.DataFrame]:
                 "flag": [row["flag"] for row in rows],
             }
             yield pd.DataFrame(values, pd.Index([files.as_text(row["image"]) for row in rows], dtype=object))
-
-
-def export_clusters(
-    folder: Path, images: Images, rows: np.ndarray, clusters: np.ndarray, names: list[str], kind: str = "links"
-) -> None:
-    """Exports these rows, each under the name of its cluster."""
-    order = np.argsort(rows)
-    table = predictions_table(images, rows, clusters, np.full(len(rows), np.nan), names, [""] * len(rows))
-    table = table.assign(source="model")[["image", "name", "source", "confidence", "flag"]]
-    export_collection(folder, table, images, rows[order].tolist(), kind)

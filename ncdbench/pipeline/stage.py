@@ -1,49 +1,56 @@
-"""A stage's folder: made once, by one process at a time, and finished when its record is there."""
+"""A stage is done once, by one process at a time."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
-from pathlib import Path
 from platform import python_version
 from typing import Any
 
-from ncdbench import __version__, files
-from ncdbench.records import FORMAT as FORMAT
-from ncdbench.records import Provenance
-from ncdbench.records import read_record as read_record
+import torch
+
+from ncdbench import __version__
+from ncdbench.config.identity import Identity
+from ncdbench.records.folder import StageFolder
+from ncdbench.records.upgrade import FORMAT
 from ncdbench.training import hardware, processes
 
-Record = dict[str, Any]
 
+@contextmanager
+def claim(folder: StageFolder[Any], force: bool) -> Iterator[bool]:
+    """Yields whether the stage is still to be done, and keeps other runs out of its folder meanwhile.
 
-def once(path: Path, work: Callable[[], Callable[[], Mapping[str, Any]]], *, force: bool = False) -> Record:
-    """The record at `path`, made first if it is missing, or made anew with `force`.
-
-    Every process of a `torchrun` calls `work`. The first then calls what it returns, to write the stage's files.
+    The processes of a `torchrun` all get the same answer. They train together, and the first writes the files.
     """
     with ExitStack() as stack:
-        if processes.is_first() and (force or not path.exists()):
-            files.mark_as_output(path.parent)
-            stack.enter_context(files.locked(path.with_name(".lock")))
+        if processes.is_first() and (force or not folder.is_finished):
+            stack.enter_context(folder.locked())
             if force:
-                path.unlink(missing_ok=True)
-                _remove_leftovers(path.parent)
-        if not processes.from_first(path.exists):
-            write = work()
-            if processes.is_first():
-                files.write_json(path, {"format": FORMAT, **write()})
-                _remove_leftovers(path.parent)
-    return processes.from_first(lambda: read_record(path))
+                folder.forget()
+        yield not processes.from_first(lambda: folder.is_finished)
 
 
-def _remove_leftovers(folder: Path) -> None:
-    for leftover in {*folder.glob("*checkpoint.*"), *folder.glob(".*.partial")}:
-        leftover.unlink()
+class Stopwatch:
+    def __init__(self, *stages: str) -> None:
+        self.seconds = dict.fromkeys(stages, 0.0)
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.seconds[stage] += time.monotonic() - began
 
 
-def provenance(device: Any) -> Provenance:
+def common_keys(folder: StageFolder[Any], identity: Identity, device: torch.device) -> dict[str, Any]:
+    """What the record of every stage says."""
     libraries = {name: version(name) for name in ("torch", "timm", "numpy", "scikit-learn", "pillow")}
     return {
+        "format": FORMAT,
+        "run": str(folder.path),
+        "data": identity.data,
+        "setting": identity.setting,
+        "seed": identity.seed,
+        "digests": identity.digests,
         "versions": {"ncdbench": __version__, "python": python_version(), **libraries},
         "device": device.type,
         "hardware": hardware.describe(device),

@@ -1,38 +1,24 @@
-"""Opening a stage's record."""
+"""The one way from a record's text to its value."""
 
 import json
-from pathlib import Path
-from typing import Any, cast
+from typing import TypeVar
 
-from ncdbench.errors import UserError
-from ncdbench.records.stages import EstimateRecord, PretrainRecord, Result
+from pydantic import ValidationError
 
-FORMAT = 1
+from ncdbench.records.stages import StageRecord
+from ncdbench.records.upgrade import upgrade
+
+AnyRecord = TypeVar("AnyRecord", bound=StageRecord)
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def parse_record(kind: type[AnyRecord], text: str | bytes) -> AnyRecord:
+    """Raises ValueError with the cause."""
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        written_as = record["format"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged. Delete it to make it again.") from error
-    if written_as != FORMAT:
-        raise UserError(f"{path} has format {written_as}, from a later ncdbench. Upgrade to read it.")
-    return record
-
-
-def _read_in_place(path: Path) -> dict[str, Any]:
-    """A folder may have moved since its record was written."""
-    return read_record(path) | {"run": str(path.parent)}
-
-
-def read_result(path: Path) -> Result:
-    return cast(Result, _read_in_place(path))
-
-
-def read_pretraining(path: Path) -> PretrainRecord:
-    return cast(PretrainRecord, _read_in_place(path))
-
-
-def read_estimate(path: Path) -> EstimateRecord:
-    return cast(EstimateRecord, _read_in_place(path))
+        return kind.model_validate(upgrade(json.loads(text)))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"not valid JSON: {error}") from error
+    except (KeyError, TypeError) as error:
+        raise ValueError("it is no record of ncdbench") from error

@@ -1,45 +1,77 @@
-"""The keys of result.json, pretrain.json and estimate.json. A key added after format 1 came out is `NotRequired`."""
+"""What a stage writes down about itself: result.json, pretrain.json and estimate.json."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal
 
-from ncdbench.records.citations import Citation
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
+FEATURES = "features"  # stands for the backbone of a run on features
 Setting = Literal["ncd", "gcd"]
 
 
-class Provenance(TypedDict):
-    versions: dict[str, str]
-    device: str
-    hardware: str
-    processes: int
+class Record(BaseModel):
+    # A key that a later version adds is carried along, and still keeps its runs apart in a table.
+    model_config = ConfigDict(extra="allow")
+
+    def as_dict(self) -> dict[str, Any]:
+        """As its file has it, and as the package's functions return it."""
+        return self.model_dump(exclude_unset=True)
 
 
-class Digests(TypedDict):
+class Digests(Record):
     split: str
     weights: str | None
-    images: NotRequired[str | None]
+    images: str | None = None
 
 
-class ClassCount(TypedDict):
+class RecipeSummary(Record):
+    """Tables compare only runs that agree in all of it."""
+
+    preset: str
+    backbone: str
+    image_size: int | None = None
+    views: int | str | None = None
+    store_bits: int | None = None
+    precision: str | None = None
+    epochs: int | None = None  # these two as they were asked for; None is the preset's
+    pretrain_epochs: int | None = None
+
+    def __str__(self) -> str:
+        phrases = {
+            "preset": "preset {}",
+            "backbone": "{}",
+            "image_size": "{} px",
+            "views": "{} views",
+            "store_bits": "stored in {} bits",
+            "precision": "{}",
+            "mixed_precision": "mixed precision",
+            "lifted": "narrow features",
+            "epochs": "{} epochs",
+            "pretrain_epochs": "{} pretraining epochs",
+        }
+        given = [(name, value) for name, value in self if value is not None]
+        return ", ".join(phrases[name].format(value) if name in phrases else f"{name} {value}" for name, value in given)
+
+
+class ClassCount(Record):
     """How many classes, known and novel, a run looked for, and where that number came from."""
 
     source: Literal["true", "given", "estimated"]
     classes: int
-    estimator: str | None
-    low: int | None
-    high: int | None
+    estimator: str | None = None
+    low: int | None = None
+    high: int | None = None
 
 
-class SplitSummary(TypedDict):
+class SplitSummary(Record):
     base_name: str
     known: int
-    novel: int
-    labelled_fraction: float | None
-    imbalance: float | None
-    counts: dict[str, int]
+    novel: int = 0
+    labelled_fraction: float | None = None
+    imbalance: float | None = None
+    counts: dict[str, int] = {}
 
 
-class Stage(Provenance):
+class StageRecord(Record):
     format: int
     run: str  # the stage's folder
     data: str
@@ -47,44 +79,49 @@ class Stage(Provenance):
     seed: int
     config: dict[str, Any]
     digests: Digests
-    seconds: float
+    seconds: FiniteFloat = Field(ge=0)
+    versions: dict[str, Any] = {}
+    device: str
+    hardware: str = ""
+    processes: int = 1
 
 
-class Result(Stage):
+class Result(StageRecord):
     """result.json."""
 
     method: str
-    variant: str
+    code: str | None = None  # a digest of a plugin's method and estimator; None for the built-in ones
+    variant: str = ""
     overrides: dict[str, Any]
-    adapted: bool  # run outside the setting that it was published in
-    recipe: dict[str, Any]  # tables compare only runs that agree in all of it
-    paper_recipe: bool
+    adapted: bool = False  # run outside the setting that it was published in
+    recipe: RecipeSummary
+    paper_recipe: bool = False
     k: ClassCount
     split: SplitSummary
-    validation: bool
-    skipped_images: list[str]
-    approximations: list[str]
+    validation: bool = False
+    skipped_images: list[Any] = []
+    approximations: list[str] = []
     command: str
-    stage_seconds: dict[str, float]
-    metrics: dict[str, float]
-    citation: NotRequired[Citation | None]  # a plugin's; those of the built-in methods are in `citations`
-    sees_class_names: NotRequired[bool]  # the method was told the novel classes' names
-    names: NotRequired[list[str]]  # of the clusters, on a user's data
-    sampled: NotRequired[int]  # images that it trained on, of a pile too large to store
-    sizes: NotRequired[list[int]]  # unlabelled images in each cluster
-    flags: NotRequired[dict[str, int]]  # images with each flag of predictions.csv
-    calibrated: NotRequired[bool]  # whether `confidence` was calibrated on labelled images
-    calibration: NotRequired[list[list[float]]]  # raw confidences, and what they become
-    interval: NotRequired[dict[str, Any]]  # of a validation score
+    stage_seconds: dict[str, float] = {}
+    metrics: dict[str, FiniteFloat]
+    citation: dict[str, Any] | None = None  # a plugin's; those of the built-in methods are in `citations`
+    sees_class_names: bool = False  # the method was told the novel classes' names
+    names: list[str] | None = None  # of the clusters, on a user's data
+    sampled: int | None = None  # images that it trained on, of a pile too large to store
+    sizes: list[int] = []  # unlabelled images in each cluster
+    flags: dict[str, int] = {}  # images with each flag of predictions.csv
+    calibrated: bool = False  # whether `confidence` was calibrated on labelled images
+    calibration: list[list[float]] | None = None  # raw confidences, and what they become
+    interval: dict[str, Any] | None = None  # of a validation score
 
 
-class PretrainRecord(Stage):
+class PretrainRecord(StageRecord):
     """pretrain.json."""
 
     loss: float | None
 
 
-class EstimateRecord(Stage):
+class EstimateRecord(StageRecord):
     """estimate.json."""
 
     classes: int
@@ -95,3 +132,16 @@ class EstimateRecord(Stage):
     features: str
     min_k: int
     max_k: int
+
+
+class Origin(Record):
+    """config.json: where a run's inputs lay. It is kept apart from the result, which people share."""
+
+    config: dict[str, Any] = {}
+    data: str | None  # None for data in a program's memory
+    root: str
+    backbone: str
+    labels: str | None = None
+    architecture: str | None = None
+    width: int | None = None  # of a feature
+    lift: list[float] | None = None  # see `clustering.directions`

@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from ncdbench.records.stages import Result
 from ncdbench.reporting.papers import scale
-from ncdbench.reporting.results import Result
 
 
 class Conditions(NamedTuple):
@@ -41,6 +41,7 @@ class Variant(NamedTuple):
 
     method: str
     overrides: str  # JSON with sorted keys; empty for the method's defaults
+    code: str = ""  # the digest of a plugin
 
 
 @dataclass(eq=False)
@@ -96,7 +97,7 @@ def group(results: dict[Path, Result]) -> tuple[list[Cell], dict[Path, str]]:
         key = (
             Conditions(run.setting, str(run.recipe), k.source, estimator),
             Column(run.data, run.digests.split, run.digests.weights, k.classes if k.source == "given" else None),
-            Variant(run.method, overrides_key(run.overrides)),
+            Variant(run.method, overrides_key(run.overrides), run.code or ""),
         )
         paths[key].setdefault(run.seed, []).append(path)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ncdbench.console import progress
-from ncdbench.reporting.examination import Examination
+from ncdbench.reporting.inspected import InspectedRun
 from ncdbench.reporting.pictures import data_address
 
 THUMBNAIL_SIDE = 96
@@ -28,7 +28,7 @@ class Card:
     true_classes: list[tuple[str, float]]  # the commonest, with their shares; empty without truth
 
 
-def cards(seen: Examination) -> list[Card]:
+def cards(seen: InspectedRun) -> list[Card]:
     """A card for each cluster that holds an image: novel clusters first, each kind from the largest down."""
     order = np.argsort(seen.clusters, kind="stable")
     ids, starts = np.unique(seen.clusters[order], return_index=True)
@@ -41,7 +41,7 @@ def cards(seen: Examination) -> list[Card]:
     return sorted(made, key=lambda card: (not card.novel, -card.size))
 
 
-def _card(seen: Examination, cluster: int, members: np.ndarray, shown: int, known_centres: np.ndarray) -> Card:
+def _card(seen: InspectedRun, cluster: int, members: np.ndarray, shown: int, known_centres: np.ndarray) -> Card:
     features = seen.spaces["final"][members].astype(np.float32)
     centre = _unit(features.mean(0))
     by_doubt = np.argsort(seen.confidence[members], kind="stable")
@@ -72,7 +72,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
 
 
-def thumbnails(seen: Examination, shown: list[Card]) -> dict[int, str]:
+def thumbnails(seen: InspectedRun, shown: list[Card]) -> dict[int, str]:
     """The images on these cards, as addresses that hold the picture itself."""
 
     def encode(index: int) -> str:

@@ -6,29 +6,29 @@ import numpy as np
 
 from ncdbench.errors import UserError
 from ncdbench.files import write_text
+from ncdbench.records.stages import Result
 from ncdbench.reporting.cells import Score
-from ncdbench.reporting.examination import Examination
 from ncdbench.reporting.gallery import cards, thumbnails
+from ncdbench.reporting.inspected import InspectedRun
 from ncdbench.reporting.pages import page
 from ncdbench.reporting.papers import HEADINGS, TITLES, scale
-from ncdbench.reporting.results import Result
 from ncdbench.reporting.run_figures import draw_run
 from ncdbench.reporting.table import Entry
 
 
-def write_inspection(examination: Examination, folder: Path) -> Path:
+def write_inspection(inspected: InspectedRun, folder: Path) -> Path:
     """Writes the self-contained page, and each figure as PNG and PDF, into `folder`. Returns the page."""
-    result = Result.model_validate(examination.result)
-    shown = cards(examination)
-    pictures = draw_run(examination)
+    result = inspected.result
+    shown = cards(inspected)
+    pictures = draw_run(inspected)
     html = page(
         "inspection.html",
-        seen=examination,
+        seen=inspected,
         result=result,
         scores=_scores(result),
         cards=shown,
-        empty=_empty_novel_clusters(examination),
-        thumbnails=thumbnails(examination, shown),
+        empty=_empty_novel_clusters(inspected),
+        thumbnails=thumbnails(inspected, shown),
         pictures=pictures,
     )
     path = folder / "inspection.html"
@@ -53,6 +53,6 @@ def _scores(result: Result) -> dict[str, dict[str, str]]:
     return {title: values for title, values in scores.items() if values}
 
 
-def _empty_novel_clusters(seen: Examination) -> list[str]:
+def _empty_novel_clusters(seen: InspectedRun) -> list[str]:
     novel = np.arange(len(seen.known_classes), len(seen.cluster_names))
     return [seen.cluster_names[cluster] for cluster in np.setdiff1d(novel, seen.clusters)]

@@ -5,7 +5,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from ncdbench.reporting.overview import Overview
-from ncdbench.reporting.pictures import Album
+from ncdbench.reporting.pictures import Pictures
 from ncdbench.reporting.published import figures
 
 Point = tuple[str, float, float]
@@ -13,20 +13,20 @@ Point = tuple[str, float, float]
 STANDS_FOR = {"birds100": "cub", "cars196": "cars", "cifar100-mini": "cifar100-80"}
 
 
-def draw_overviews(overviews: list[Overview], album: Album) -> None:
+def draw_overviews(overviews: list[Overview], pictures: Pictures) -> None:
     for overview in overviews:
         table = overview.table
         costs = [
             (each.row.printed, max(0.1, each.seconds or 0), each.mean or 0) for each in overview.standings if each.rank
         ]
         paint = partial(_paint, {"": costs}, "seconds for one run", f"mean {overview.heading} (%)", is_cost=True)
-        album.draw(f"{table.title}: accuracy against cost", table.recipe, paint)
+        pictures.draw(f"{table.title}: accuracy against cost", table.recipe, paint)
         if panels := {_title(name): points for name in overview.data if (points := _pairs(overview, name))}:
             caption = (
                 f"Measured with {table.recipe}. Where data or recipe are not the paper's, only the order compares."
             )
             paint = partial(_paint, panels, f"published {overview.heading} (%)", "measured (%)", is_cost=False)
-            album.draw(f"{table.title}: measured against published", caption, paint)
+            pictures.draw(f"{table.title}: measured against published", caption, paint)
 
 
 def _title(name: str) -> str:

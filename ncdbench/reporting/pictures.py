@@ -45,7 +45,7 @@ class Picture:
                 partial.write_bytes(content)
 
 
-class Album(list[Picture]):
+class Pictures(list[Picture]):
     """Pictures with file names of their own."""
 
     def draw(self, title: str, caption: str, paint: Callable[[Figure], None]) -> None:

@@ -84,9 +84,9 @@ class Report:
         from ncdbench.reporting.overview_figures import draw_overviews
         from ncdbench.reporting.study_figures import draw_studies
 
-        album = draw_studies(self.studies)
-        draw_overviews(self.overviews, album)
-        return album
+        pictures = draw_studies(self.studies)
+        draw_overviews(self.overviews, pictures)
+        return pictures
 
     def _text(self, format: str, pictures: Sequence["Picture"], *, prefix: str = "", styled: bool = False) -> str:
         match format:

@@ -10,17 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.manifold import TSNE
 
-from ncdbench.reporting.examination import Examination
+from ncdbench.reporting.inspected import InspectedRun
 from ncdbench.reporting.labels import one_line
-from ncdbench.reporting.pictures import Album
+from ncdbench.reporting.pictures import Pictures
 
 # No more groups than there are colours to tell apart, and few enough points to take seconds.
 TSNE_GROUPS, TSNE_POINTS = 20, 800
 NOVEL, KNOWN = "#c2571a", "#2a6fb0"
 
 
-def draw_run(seen: Examination) -> Album:
-    album = Album()
+def draw_run(seen: InspectedRun) -> Pictures:
+    pictures = Pictures()
     groups, names, one, many = (
         (seen.clusters, seen.cluster_names, "cluster", "clusters")
         if seen.truth is None
@@ -33,20 +33,20 @@ def draw_run(seen: Examination) -> Album:
             f"{len(np.unique(groups)):,} {many}, coloured by {one}. Any choice among them is random."
         )
         spaces = {name: features[sample] for name, features in seen.spaces.items()}
-        album.draw("t-SNE", caption, partial(_tsne, spaces, groups[sample], names))
+        pictures.draw("t-SNE", caption, partial(_tsne, spaces, groups[sample], names))
     if seen.confusion is not None:
         caption = "Images by true class and cluster. Matched pairs lie on the diagonal."
-        album.draw(
+        pictures.draw(
             "Confusion matrix",
             caption,
             partial(_heat_map, seen.confusion, "clusters, in matched order", "true classes"),
         )
-    album.draw("Cluster sizes", "Unlabelled images in each cluster, from the largest down.", partial(_sizes, seen))
+    pictures.draw("Cluster sizes", "Unlabelled images in each cluster, from the largest down.", partial(_sizes, seen))
     for title, matrix in seen.matrices.items():
-        album.draw(title, "", partial(_heat_map, np.atleast_2d(matrix), "", ""))
+        pictures.draw(title, "", partial(_heat_map, np.atleast_2d(matrix), "", ""))
     if not seen.history.empty:
-        album.draw("Training curves", "The loss, its terms and the learning rate.", partial(_curves, seen.history))
-    return album
+        pictures.draw("Training curves", "The loss, its terms and the learning rate.", partial(_curves, seen.history))
+    return pictures
 
 
 def tsne_sample(groups: np.ndarray) -> np.ndarray:
@@ -88,7 +88,7 @@ def _heat_map(matrix: np.ndarray, across: str, down: str, figure: Figure) -> Non
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _sizes(seen: Examination, figure: Figure) -> None:
+def _sizes(seen: InspectedRun, figure: Figure) -> None:
     figure.set_size_inches(6, 4)
     known = len(seen.known_classes)
     sizes = np.bincount(seen.clusters, minlength=len(seen.cluster_names))

@@ -5,18 +5,18 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from ncdbench.reporting.papers import FRACTIONS
-from ncdbench.reporting.pictures import Album
+from ncdbench.reporting.pictures import Pictures
 from ncdbench.reporting.studies import Study
 
 MARKERS = "os^Dv"
 
 
-def draw_studies(studies: list[Study]) -> Album:
-    album = Album()
+def draw_studies(studies: list[Study]) -> Pictures:
+    pictures = Pictures()
     for study in studies:
         caption = f"{study.recipe}. Bars are one standard deviation over seeds."
-        album.draw(study.title, caption, partial(_paint, study))
-    return album
+        pictures.draw(study.title, caption, partial(_paint, study))
+    return pictures
 
 
 def _paint(study: Study, figure: Figure) -> None:

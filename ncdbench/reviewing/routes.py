@@ -44,7 +44,7 @@ def add_views(app: FastAPI, session: Session, base: str) -> None:
 
     @app.get(base + "/api/overview")
     def overview() -> Json:
-        about = {"title": album.run.result["data"], "labels": str(album.labels_path)}
+        about = {"title": album.run.result.data, "labels": str(album.labels_path)}
         return Json(session.current().overview() | about | {"version": session.version, "undo": len(session.history)})
 
     @app.get(base + "/api/status")

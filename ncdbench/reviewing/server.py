@@ -13,7 +13,7 @@ import uvicorn
 
 from ncdbench.curation.album import Album
 from ncdbench.errors import UserError
-from ncdbench.pipeline.finished import read_run
+from ncdbench.records.folder import RunFolder
 from ncdbench.reviewing.application import LOOPBACK, application
 from ncdbench.reviewing.session import Session
 
@@ -61,7 +61,7 @@ def review(
 
     In a notebook, or any running event loop, it returns at once and serves until the result's `stop()`.
     """
-    stored = read_run(run)
+    stored = RunFolder.open(run)
     if stored.is_on_features:
         raise UserError("This run was made from features, so it has no pictures to review. `suggest` works on it.")
     session = Session(Album(stored, labels, root))

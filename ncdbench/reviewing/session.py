@@ -129,10 +129,10 @@ class Session:
             if not len(photos):
                 raise UserError("Every photo is junk, so there is nothing to cluster.")
             codes, known = pd.Series(board.names[photos], dtype=object).where(board.labelled[photos]).factorize(True)
-            count = self.album.run.result["k"]
+            count = self.album.run.result.k
             # In NCD the known classes take no photo of the pile, until a photo there is given a label.
-            is_closed = self.album.run.result["setting"] == "ncd" and not self.album.decisions
-            classes = None if count["source"] == "estimated" else len(set(board.names[photos]))
+            is_closed = self.album.run.result.setting == "ncd" and not self.album.decisions
+            classes = None if count.source == "estimated" else len(set(board.names[photos]))
             try:
                 found = sort_features(
                     self.album.features[photos],

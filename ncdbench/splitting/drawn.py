@@ -1,6 +1,6 @@
 """A split applied to a data set: which pictures are labelled, unlabelled and for testing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,18 @@ from ncdbench.data.images import Images
 
 @dataclass(frozen=True)
 class Truth:
-    """The hidden classes, numbered known first, then novel. Only `ncdbench.evaluation` reads them."""
+    """The hidden classes of the unlabelled and the test rows, sealed. `reveal` opens them for the evaluation."""
 
-    unlabelled: np.ndarray
-    test: np.ndarray
+    _unlabelled: np.ndarray = field(repr=False)
+    _test: np.ndarray = field(repr=False)
+
+    def renumbered(self, numbers: np.ndarray, stays: np.ndarray) -> "Truth":
+        """With `numbers` for the classes, and only the unlabelled rows of the mask `stays`."""
+        return Truth(numbers[self._unlabelled[stays]], numbers[self._test])
+
+    def with_pile(self, labels: np.ndarray, in_pile: np.ndarray) -> "Truth":
+        """For a pile that is a mask over the labelled rows, which have `labels`, and then the unlabelled ones."""
+        return Truth(np.concatenate([labels, self._unlabelled])[in_pile], self._test)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A user's labels, laid on top of a drawn split."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ncdbench.data.table import composed, some
 from ncdbench.data.text import clean_label
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition
-from ncdbench.splitting.drawn import DrawnSplit, Truth
+from ncdbench.splitting.drawn import DrawnSplit
 
 CHANGED_KEYS = ("name", "setting", "known_classes", "novel_classes", "counts", "digest", "class_sizes", "made")
 
@@ -43,8 +44,7 @@ def with_labels(split: DrawnSplit, labels: Mapping[str, str], junk: Collection[s
     position = {name: index for index, name in enumerate(known + novel)}
     truth = None
     if split.truth and novel:
-        renumbered = np.array([position[name] for name in classes])
-        truth = Truth(renumbered[split.truth.unlabelled[stays]], renumbered[split.truth.test])
+        truth = split.truth.renumbered(np.array([position[name] for name in classes]), stays)
     test = split.test if truth else split.test[:0]
 
     laid = {"labels": dict(sorted(labels.items())), "junk": sorted(junk)}
@@ -62,6 +62,14 @@ def with_labels(split: DrawnSplit, labels: Mapping[str, str], junk: Collection[s
     numbers = np.array([position[label] for label in label_of.values()], np.int64)
     rows = np.array(list(label_of), np.int64)
     return DrawnSplit(definition, split.images, rows, numbers, split.unlabelled[stays], test, truth)
+
+
+def with_pile(split: DrawnSplit, in_pile: np.ndarray) -> DrawnSplit:
+    """`split` with the training images of this mask as its pile. Of the others, only the labelled ones stay."""
+    rows, stays = np.concatenate([split.labelled, split.unlabelled]), ~in_pile[split.labelled]
+    truth = split.truth and split.truth.with_pile(split.labels, in_pile[rows])
+    pile = rows[in_pile[rows]]
+    return replace(split, labelled=split.labelled[stays], labels=split.labels[stays], unlabelled=pile, truth=truth)
 
 
 def beneath(definition: Definition) -> Definition:

@@ -9,12 +9,13 @@ from typing import Any
 import timm
 
 from ncdbench import files
-from ncdbench.config.options import RunOptions
+from ncdbench.config.options import DiscoverOptions, RunOptions
 from ncdbench.config.resolve import given_values
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
 from ncdbench.models.catalogue import BACKBONES, HUB, short_name
-from ncdbench.pipeline.discover import Run
+from ncdbench.pipeline.discover import prepare
+from ncdbench.pipeline.run import Run
 from ncdbench.plugins import METHODS
 from ncdbench.splitting import options as splitting
 from ncdbench.splitting.definition import Definition
@@ -51,7 +52,7 @@ class Job:
             option.name: str(value) if isinstance(value, Path) else value
             for option in fields(self.options)
             if (value := getattr(self.options, option.name)) != option.default
-            and option.name not in ("setting", "seed", "set", "root", "out", "device", "download")
+            and option.name not in ("setting", "seed", "set", "root", "out", "device", "download", "force")
         }
         count = {name: value for name in ("k", "estimator") if (value := getattr(self, name))}
         return {
@@ -112,13 +113,15 @@ class Opener:
         if part := share(k):
             splitting.need_truth(usual, "k as a share")
             k = round(part * len(usual.known_classes if options.validate else usual.classes))
-        return Run(job.data, job.method, options, k=k, estimator=job.estimator, variant=job.variant)
+        own: dict[str, Any] = {"k": k, "estimator": job.estimator, "variant": job.variant}
+        return prepare(DiscoverOptions(job.data, job.method, **vars(options) | own))
 
     def _usual_split(self, job: Job, options: RunOptions) -> Definition:
-        key = job.data, options.setting, job.setting, files.data_root(options.root), options.download
-        if key not in self._usual:
+        asked = job.data, options.setting, job.setting, files.data_root(options.root), options.download
+        reading = {name: getattr(options, name) for name in ("no_labels", "image_column", "label_column")}
+        if (key := (*asked, *reading.values())) not in self._usual:
             try:
-                self._usual[key] = resolve(*key)[0]
+                self._usual[key] = resolve(*asked, **reading)[0]
             except UserError as error:
                 self._usual[key] = str(error)
         if isinstance(usual := self._usual[key], str):

@@ -3,12 +3,14 @@
 import gc
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 
 from joblib import Parallel, delayed
 
 from ncdbench.config.resolve import BackboneSettings, build, given_values
 from ncdbench.console import note, stderr
 from ncdbench.errors import TrainingError, UserError
+from ncdbench.pipeline.discover import execute
 from ncdbench.sweeping.job import Entry, Job, Opener, method_class
 from ncdbench.sweeping.summary import label
 
@@ -18,9 +20,9 @@ def attempt(job: Job, opener: Opener) -> Entry:
     entry = job.entry()
     try:
         run = opener.open(job)
-        entry |= {"run": str(run.folder), "setting": run.identity.setting}
-        status = "finished" if run.finished else "ran"
-        return entry | {"status": status, "metrics": run.result()["metrics"]}
+        entry |= {"run": str(run.folder.path), "setting": run.inputs.identity.setting}
+        status = "finished" if run.is_finished else "ran"
+        return entry | {"status": status, "metrics": execute(run).metrics}
     except (UserError, TrainingError, OSError) as error:
         reason = str(error)
     except Exception as error:  # such as a full GPU, or a fault in a method
@@ -28,6 +30,19 @@ def attempt(job: Job, opener: Opener) -> Entry:
         reason = f"{type(error).__name__}: {error}"
     note(f"Failed: {reason}")
     return entry | {"status": "failed", "error": reason}
+
+
+def forget(jobs: list[Job]) -> list[Job]:
+    """Makes finished runs, and the stages that they share, unfinished. Each shared stage is then done again once."""
+    opener, forgotten = Opener(), []
+    for job in jobs:
+        try:
+            for folder in opener.open(job).stage_folders:
+                folder.forget()
+            forgotten.append(job)
+        except (UserError, OSError):  # a node may have data that this machine lacks
+            forgotten.append(replace(job, options=replace(job.options, force=True)))
+    return forgotten
 
 
 def run_here(jobs: list[Job]) -> list[Entry]:
@@ -64,9 +79,9 @@ def store_views(jobs: list[Job]) -> None:
                 continue
             seen.add(store)
             run = opener.open(job)
-            source = run.source
+            source = run.inputs.source
             # Of a user's pile, a run may store only a part.
-            is_due = run.dataset.is_benchmark and source.has_views_at_hand and not run.finished
+            is_due = source.dataset.is_benchmark and source.has_views_at_hand and not run.is_finished
             if is_due and source.device.type == "cpu":
                 source.views()
 

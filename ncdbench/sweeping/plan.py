@@ -16,10 +16,11 @@ from ncdbench.errors import UserError, unknown
 from ncdbench.models.catalogue import WEIGHT_SUFFIXES
 from ncdbench.sweeping.catalogue import find_plan
 
+_TYPES = get_type_hints(RunOptions, localns={"Labels": str | Path})  # a plan holds no table
 # Every axis with the type of its values, from the one that changes slowest to the one that changes fastest.
 AXES: dict[str, Any] = {
     "data": str | Path,
-    **{name: kind for name, kind in get_type_hints(RunOptions).items() if name not in ("set", "force")},
+    **{name: kind for name, kind in _TYPES.items() if name not in ("set", "force")},
     "k": int | str,
     "estimator": str,
     "method": str,

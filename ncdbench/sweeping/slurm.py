@@ -8,6 +8,7 @@ from typing import Any
 from ncdbench.config.resolve import build
 from ncdbench.console import note
 from ncdbench.errors import UserError
+from ncdbench.records.folder import RunFolder
 from ncdbench.sweeping.job import Entry, Job, Opener
 from ncdbench.sweeping.local import attempt
 from ncdbench.sweeping.plan import located, table
@@ -112,4 +113,4 @@ def run_on_slurm(jobs: list[Job], slurm: Slurm, name: str) -> list[Entry]:
 
 
 def _has_namesake(job: Job) -> bool:
-    return any(Path(job.options.out).expanduser().glob(f"*/{job.method}-*/result.json"))
+    return any(RunFolder.finished_in(runs, job.method) for runs in Path(job.options.out).expanduser().glob("*/"))

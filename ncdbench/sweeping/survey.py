@@ -8,15 +8,15 @@ import numpy as np
 from huggingface_hub import constants as hub
 from torch import nn
 
-from ncdbench.config.resolve import flat_pretraining
 from ncdbench.console import progress
 from ncdbench.errors import UserError
 from ncdbench.inputs.images import ImageSource
 from ncdbench.methods.base import KnownModel
 from ncdbench.models.heads import Memory
 from ncdbench.models.store import view_keys
-from ncdbench.pipeline.discover import Run
-from ncdbench.pipeline.stage import read_record
+from ncdbench.pipeline.discover import labelled_result
+from ncdbench.pipeline.pretrain import pretraining_folder
+from ncdbench.pipeline.run import Run
 from ncdbench.pipeline.task import task_of
 from ncdbench.sweeping.job import Entry, Job, Opener
 from ncdbench.training.checkpoints import trained_state
@@ -34,24 +34,25 @@ class Disk:
         self.checkpoint = 0
 
     def add(self, run: Run) -> None:
-        source, dataset = run.source, run.dataset
+        source, dataset, kind = run.inputs.source, run.inputs.dataset, run.request.kind
+        known = len(dataset.known_classes)
         if isinstance(source, ImageSource) and source.store:
             store = source.store.folder, source.store.record.itemsize
             for images, missing in zip((dataset.training, dataset.test), source.missing_views(), strict=True):
-                if images is dataset.training or run.kind.classifies_known:
+                if images is dataset.training or kind.classifies_known:
                     rows, views = missing.nonzero()
                     keys = view_keys(images.pictures.fingerprints[rows], views)
                     self.views[store] = np.union1d(self.views.get(store, keys), keys)
         pretrained = None
         if run.config.pretraining:
-            pretrained = KnownModel(source.new_tail(), source.width, run.known)
-            folder = run.identity.folder("pretrain", flat_pretraining(run.config.pretraining))
-            if not (folder / "pretrain.json").exists():
-                self.folders[folder] = _weight_bytes(pretrained) + RECORD_BYTES
-        task = task_of(source, run.count if isinstance(run.count, int) else 2 * run.known + 2, run.options.seed)
-        weights = _weight_bytes(run.kind(run.config.method, task, source.new_tail(), pretrained))
+            pretrained = KnownModel(source.new_tail(), source.width, known)
+            folder = pretraining_folder(run.inputs, run.config.pretraining)
+            if not folder.is_finished:
+                self.folders[folder.path] = _weight_bytes(pretrained) + RECORD_BYTES
+        task = task_of(source, run.count if isinstance(run.count, int) else 2 * known + 2, run.inputs.identity.seed)
+        weights = _weight_bytes(kind(run.config.method, task, source.new_tail(), pretrained))
         names = sum(len(dataset.split.images.names[row]) + PREDICTION_BYTES for row in dataset.pile_rows)
-        self.folders[run.folder] = weights + names + RECORD_BYTES
+        self.folders[run.folder.path] = weights + names + RECORD_BYTES
         if run.config.schedule.epochs:  # SGD keeps one more copy of the weights, and AdamW two
             self.checkpoint = max(self.checkpoint, weights * (3 if run.config.schedule.optimizer == "adamw" else 2))
 
@@ -80,18 +81,21 @@ def _cached_weights_only() -> Iterator[None]:
 
 
 def survey(jobs: list[Job], disk: Disk | None = None) -> list[Entry]:
-    """Each job as `finished`, `pending` or, where this machine cannot open it, `unknown`."""
+    """Each job as `finished`, `pending` or, where this machine cannot open it, `unknown`.
+
+    With `disk` it is a dry run, which changes nothing.
+    """
     opener, entries = Opener(download=False), []
     with _cached_weights_only(), progress("Looking at the runs", len(jobs)) as advance:
         for job in jobs:
             entry = job.entry()
             try:
                 run = opener.open(job)
-                entry |= {"run": str(run.folder), "setting": run.identity.setting}
-                if run.finished:
+                entry |= {"run": str(run.folder.path), "setting": run.inputs.identity.setting}
+                if run.is_finished:
                     entry |= {
                         "status": "finished",
-                        "metrics": read_record(run.folder / "result.json")["metrics"],
+                        "metrics": (run.folder.read() if disk else labelled_result(run)).metrics,
                     }
                 else:
                     if disk:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ def sweep(
     data: str | Path | Sequence[str | Path] | None = None,
     seeds: Sequence[int] | None = None,
     dry_run: bool = False,
+    force: bool = False,
     launcher: str = "local",
     parallel: int = 1,
     slurm: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Runs what is unfinished of `plan`, a TOML file or a shipped plan's name.
+    """Runs what is unfinished of `plan`, a TOML file or a shipped plan's name. With `force`, runs all of it again.
 
     `data`, `seeds`, `slurm` and `options`, which are other keys of a plan, replace the plan's values.
     A bad plan raises UserError before anything runs. A failed run raises nothing: it is in `runs` with its
@@ -42,11 +44,13 @@ def sweep(
 
     # These load torch, which a misspelt key should not wait for.
     from ncdbench.sweeping.grid import expand
-    from ncdbench.sweeping.local import run_here, run_side_by_side
+    from ncdbench.sweeping.local import forget, run_here, run_side_by_side
     from ncdbench.sweeping.slurm import read_slurm, run_on_slurm
     from ncdbench.sweeping.survey import Disk, survey
 
     jobs, cluster, disk = expand(read), read_slurm(read.slurm, slurm or {}), Disk()
+    if force:
+        jobs = [replace(job, options=replace(job.options, force=True)) for job in jobs] if dry_run else forget(jobs)
     if dry_run:
         entries = survey(jobs, disk)
     elif on_slurm:

@@ -9,7 +9,7 @@ import pytest
 import ncdbench
 from ncdbench import UserError
 from ncdbench.curation.album import Album
-from ncdbench.pipeline.finished import read_run
+from ncdbench.records.folder import RunFolder
 from ncdbench.reviewing.session import Session
 
 
@@ -19,7 +19,7 @@ def discover(flat, brief):
 
 
 def session_of(result):
-    session = Session(Album(read_run(result["run"])))
+    session = Session(Album(RunFolder.open(result["run"])))
     return session, {session.album.image(photo): photo for photo in range(len(session.points))}
 
 

@@ -53,7 +53,7 @@ def build(data, device):
     def make(name, setting=None, **values):
         kind = METHODS.load(name)
         setting = setting or kind.published_setting
-        config = resolve(name, kind, Context("paper", setting, False, ""), "", {"hidden": 16} | values)
+        config = resolve(kind, Context("paper", setting, False, ""), "", {"hidden": 16} | values)
         torch.manual_seed(0)
         pretrained = KnownModel(nn.Linear(WIDTH, WIDTH), WIDTH, KNOWN)
         task, encoder = Task(setting, KNOWN, CLASSES, WIDTH), nn.Linear(WIDTH, WIDTH)

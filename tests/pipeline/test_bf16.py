@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 
 import ncdbench
-from ncdbench.config.options import RunOptions
-from ncdbench.pipeline.workspace import Workspace
 from ncdbench.plugins import METHODS
 from ncdbench.training import hardware
+from tests.helpers import inputs_of
 
 TINY = {"backbone": "tiny", "views": None}
 
@@ -60,5 +59,5 @@ def test_auto_follows_the_hardware_and_the_recipe(
     colours, vit_file, monkeypatch, preset, backbone, with_hardware, has_bf16
 ):
     monkeypatch.setattr(hardware, "has_bf16", lambda device: has_bf16)
-    space = Workspace(colours, RunOptions(preset=preset, backbone=backbone or vit_file), {}, "gcd")
-    assert space.recipe["precision"] == (with_hardware if has_bf16 else "fp32")
+    inputs = inputs_of(colours, preset=preset, backbone=backbone or vit_file)
+    assert inputs.recipe.precision == (with_hardware if has_bf16 else "fp32")

@@ -12,10 +12,9 @@ from safetensors.torch import load_file
 import ncdbench
 from ncdbench import TrainingError, UserError
 from ncdbench.clustering.estimation import Estimate
-from ncdbench.config.options import RunOptions
 from ncdbench.models.networks import cifar_resnet18
-from ncdbench.pipeline.discover import Run
-from ncdbench.records.variants import VARIANTS
+from ncdbench.records.variants import VARIANTS, variant_name
+from tests.helpers import prepared
 
 CUB_LISTS = Path(__file__).parents[3] / "shared/data/meta/cub"
 
@@ -156,9 +155,9 @@ def test_validation_reads_the_data_once(colours, small, capsys):
 def test_every_published_row_is_a_run_of_its_own(colours, small, method):
     small |= {"set": {}, "setting": "gcd"}
     rows = {name: values for name, values in VARIANTS[method].items() if values} | {"": {}}
-    runs = {name: Run(colours, method, RunOptions(**with_set(small, **values))) for name, values in rows.items()}
-    assert [run.variant for run in runs.values()] == list(rows)
-    assert len({run.folder for run in runs.values()}) == len(rows)
+    runs = {name: prepared(colours, method, **with_set(small, **values)) for name, values in rows.items()}
+    assert [variant_name(method, run.config.overrides) for run in runs.values()] == list(rows)
+    assert len({run.folder.path for run in runs.values()}) == len(rows)
 
 
 @pytest.mark.parametrize("variant", ["baseline", "frozen-clustering", "joint-model-0-layers", "kl-loss"])

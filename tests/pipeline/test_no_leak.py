@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import ncdbench
-from ncdbench.pipeline import opening
+from ncdbench.pipeline import split as splitting
 from ncdbench.plugins import ESTIMATORS, METHODS
 from ncdbench.splitting.drawn import Truth
+from ncdbench.splitting.reveal import reveal
 
 pytestmark = pytest.mark.parametrize("setting", ["ncd", "gcd"])
 
@@ -29,14 +30,14 @@ def options(small, setting):
 @pytest.fixture
 def shuffle_the_truth(monkeypatch):
     """From then on, the pile comes in another order and with its hidden labels dealt anew."""
-    load, random = opening.draw_variant, np.random.default_rng(0)
+    load, random = splitting.draw_variant, np.random.default_rng(0)
 
     def shuffled(*arguments, **options):
         split = load(*arguments, **options)
-        truth = Truth(random.permutation(split.truth.unlabelled), split.truth.test)
+        truth = Truth(random.permutation(reveal(split.truth).unlabelled), reveal(split.truth).test)
         return replace(split, unlabelled=random.permutation(split.unlabelled), truth=truth)
 
-    return lambda: monkeypatch.setattr(opening, "draw_variant", shuffled)
+    return lambda: monkeypatch.setattr(splitting, "draw_variant", shuffled)
 
 
 @pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])

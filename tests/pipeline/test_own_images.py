@@ -195,7 +195,7 @@ def test_predict_replaces_only_its_own_output(photos, small, tmp_path):
 
 
 def test_inspect_finds_images_and_weights_that_have_moved(photos, small, tmp_path, vit_file, monkeypatch):
-    monkeypatch.setattr("ncdbench.pipeline.examine.write_inspection", lambda seen, folder: len(seen.names))
+    monkeypatch.setattr("ncdbench.pipeline.inspect.write_inspection", lambda seen, folder: len(seen.names))
     weights = shutil.copytree(vit_file.parent, tmp_path / "weights")
     split = ncdbench.make_splits(photos, out=tmp_path / "far/away")[0]["path"]
     run = ncdbench.discover(split, "semi-kmeans", k=4, setting="ncd", **small | {"backbone": weights / vit_file.name})[

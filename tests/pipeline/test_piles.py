@@ -13,7 +13,7 @@ from PIL import Image
 import ncdbench
 from ncdbench import UserError
 from ncdbench.inputs import images
-from ncdbench.pipeline import discover as discovering
+from ncdbench.pipeline import fit
 
 
 def names_of(result):
@@ -23,14 +23,14 @@ def names_of(result):
 
 
 def test_a_bare_folder_is_sorted_and_has_an_answer_before_any_training(flat, small, monkeypatch):
-    early, train = [], discovering.train
+    early, train = [], fit.train
 
     def watched(method, data, schedule, checkpoint, title):
         early.append(pd.read_csv(checkpoint.with_name("predictions.csv")))
         return train(method, data, schedule, checkpoint, title)
 
     monkeypatch.setenv("NCDBENCH_CACHE", str(flat.parent / "cache"))
-    monkeypatch.setattr(discovering, "train", watched)
+    monkeypatch.setattr(fit, "train", watched)
     result = ncdbench.discover(flat, **small)
     assert sorted(map(list, names_of(result).values())) == [["novel-000"], ["novel-001"], ["novel-002"]]
     assert result["sizes"] == [12, 12, 12] and result["calibrated"] is False

@@ -9,7 +9,7 @@ from ncdbench.plugins import METHODS
 
 def recipe(method, setting, data, **given):
     resnet = setting == "ncd" and data.startswith("cifar")
-    return resolve(method, METHODS.load(method), Context("paper", setting, resnet, data), "dino-vitb16", given)
+    return resolve(METHODS.load(method), Context("paper", setting, resnet, data), "dino-vitb16", given)
 
 
 def row(stage):
@@ -63,6 +63,6 @@ def test_a_shortened_run_keeps_the_share_of_its_warm_up():
 def test_quick_batches_hold_several_images_of_each_class(classes, batch):
     def size(method, setting):
         context = Context("quick", setting, False, "", classes)
-        return resolve(method, METHODS.load(method), context, "dinov2-small", {}).schedule.batch_size
+        return resolve(METHODS.load(method), context, "dinov2-small", {}).schedule.batch_size
 
     assert [size("uno", "ncd"), size("orca", "gcd"), size("ours-akt", "gcd")] == [batch, batch, 128]

@@ -4,21 +4,32 @@ from pathlib import Path
 import pytest
 
 from ncdbench import UserError
-from ncdbench.records import Result, read_record, read_result
+from ncdbench.records.folder import RunFolder
+from ncdbench.records.upgrade import upgrade
 
 RELEASED = Path(__file__).parents[1] / "released/format-1/digits/ours-akt-1cd2079f8b"
 
 
-def test_a_released_result_has_exactly_the_required_keys():
-    assert set(read_record(RELEASED / "result.json")) == Result.__required_keys__
+def test_a_result_is_read_whole_and_says_where_it_lies_now():
+    stored = json.loads((RELEASED / "result.json").read_text())
+    assert RunFolder.open(RELEASED).result.as_dict() == stored | {"run": str(RELEASED)}
 
 
-def test_a_result_says_where_it_lies_now():
-    assert read_result(RELEASED / "result.json")["run"] == str(RELEASED)
+def test_an_old_config_gets_the_values_that_its_run_had():
+    config = upgrade({"format": 1, "config": {"tree_points": 9, "trained": True}})["config"]
+    assert config == {"tree_points": 9, "trained": True, "size_power": 1.0, "sides_apart": False, "screened": False}
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{", "damaged"), ("[]", "damaged"), (json.dumps({"format": 2}), "later")])
+def test_names_in_no_encoding_survive(tmp_path):
+    result = RunFolder.open(RELEASED).result.as_dict() | {"names": ["caf\udce9"], "command": "x \udce9"}
+    (tmp_path / "result.json").write_text(json.dumps(result))
+    folder = RunFolder(tmp_path)
+    folder.finish(folder.read())
+    assert folder.read().names == ["caf\udce9"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("{", "JSON"), ("[]", "no record"), (json.dumps({"format": 2}), "later")])
 def test_an_unreadable_record_names_the_cause(tmp_path, text, cause):
     (tmp_path / "result.json").write_text(text)
     with pytest.raises(UserError, match=cause):
-        read_record(tmp_path / "result.json")
+        RunFolder(tmp_path).read()

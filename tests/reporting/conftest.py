@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from ncdbench.reporting.examination import Examination
+from ncdbench.records.stages import Result
+from ncdbench.reporting.inspected import InspectedRun
 
 AWKWARD = "<b>&_%"
 
@@ -72,13 +73,13 @@ def add(runs):
 
 
 @pytest.fixture(scope="session")
-def examination():
+def inspected():
     """Images on a circle: known classes at 0 and 90 degrees, novel clusters at 80 and 200, one empty."""
     degrees = np.array([0, 2, -2, 71, 80, 83, 86, 78, 82, 200, 201, 199])
     features = np.stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))], 1)
     known = [AWKWARD, "$x^$"]
-    return Examination(
-        result=make_result("ours-akt", 0.75, setting="gcd", data="</title><i>"),
+    return InspectedRun(
+        result=Result(**make_result("ours-akt", 0.75, setting="gcd", data="</title><i>")),
         known_classes=known,
         cluster_names=[*known, "novel-000", "novel-001", "novel-002"],
         names=[f'"><img src=x>{index}\udcff.png' for index in range(12)],

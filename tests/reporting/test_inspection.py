@@ -10,12 +10,12 @@ from ncdbench.reporting.run_figures import tsne_sample
 
 
 @pytest.fixture(scope="module")
-def written(examination, tmp_path_factory):
-    return write_inspection(examination, tmp_path_factory.mktemp("inspection"))
+def written(inspected, tmp_path_factory):
+    return write_inspection(inspected, tmp_path_factory.mktemp("inspection"))
 
 
-def test_cards_describe_their_clusters(examination):
-    large, small, known = cards(examination)
+def test_cards_describe_their_clusters(inspected):
+    large, small, known = cards(inspected)
     assert [(card.name, card.size) for card in (large, small)] == [("novel-001", 6), ("novel-000", 3)]
     assert large.doubtful == [6, 8]
     assert large.typical == [4, 7, 5, 3]
@@ -26,10 +26,10 @@ def test_cards_describe_their_clusters(examination):
     assert [name for name, _ in known.nearest_known] == ["$x^$"]
 
 
-def test_many_clusters_show_fewer_images_each(examination):
+def test_many_clusters_show_fewer_images_each(inspected):
     clusters = np.arange(20_000) % 1000
     many = replace(
-        examination,
+        inspected,
         cluster_names=list(map(str, range(1000))),
         clusters=clusters,
         confidence=np.ones(20_000),
@@ -46,10 +46,10 @@ def test_every_figure_is_saved_twice(written):
     assert {path.name for path in written.parent.iterdir()} == expected | {"inspection.html"}
 
 
-def test_a_run_without_truth_or_training_has_a_page(examination, tmp_path):
+def test_a_run_without_truth_or_training_has_a_page(inspected, tmp_path):
     bare = replace(
-        examination,
-        result={**examination.result, "metrics": {}},
+        inspected,
+        result=inspected.result.model_copy(update={"metrics": {}}),
         truth=None,
         class_names=(),
         confusion=None,

@@ -8,6 +8,7 @@ from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.draw import draw
 from ncdbench.splitting.make import make_splits
+from ncdbench.splitting.reveal import reveal
 from tests.helpers import drawn_split
 
 
@@ -70,7 +71,7 @@ def test_every_known_class_keeps_a_label(pets):
 
 def test_imbalance_thins_only_the_pile(pets):
     full, thin = (drawn_split(str(pets), setting="ncd", known=2, imbalance=ratio) for ratio in (None, 27))
-    assert sorted(np.bincount(thin.truth.unlabelled)[2:]) == [2, 2, 7, 20]  # 20 / 27 is raised to 2
+    assert sorted(np.bincount(reveal(thin.truth).unlabelled)[2:]) == [2, 2, 7, 20]  # 20 / 27 is raised to 2
     assert thin.labelled.tolist() == full.labelled.tolist() and set(thin.unlabelled) < set(full.unlabelled)
 
 
@@ -86,7 +87,7 @@ def test_a_pile_has_no_truth_until_validation(pile):
     assert (len(split.labelled), len(split.unlabelled)) == (120, 12)
     assert len(drawn_split(str(pile), setting="ncd").unlabelled) == 12
     held_out = drawn_split(str(pile), validate=True)
-    assert (len(held_out.labelled), len(held_out.truth.unlabelled)) == (30, 90)
+    assert (len(held_out.labelled), len(reveal(held_out.truth).unlabelled)) == (30, 90)
     assert all(held_out.images.names[row].startswith("labelled/") for row in held_out.unlabelled)
     with pytest.raises(UserError, match="--known needs data that is all labelled"):
         drawn_split(str(pile), known=2)
@@ -98,7 +99,7 @@ def test_known_classes_from_a_file(pets, tmp_path, text):
     split = drawn_split(str(pets), setting="ncd", known=str(tmp_path / "known.txt"))
     assert split.definition["known_classes"] == ["b", "e"]
     assert split.definition["made"]["classes"] == "a list names the known classes"
-    assert folders_of(split, split.unlabelled) == ["beacdf"[label] for label in split.truth.unlabelled]
+    assert folders_of(split, split.unlabelled) == ["beacdf"[label] for label in reveal(split.truth).unlabelled]
 
 
 @pytest.mark.parametrize(

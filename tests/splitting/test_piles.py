@@ -10,6 +10,7 @@ from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition, write_definition
 from ncdbench.splitting.load import split_of_table
 from ncdbench.splitting.relabel import with_labels
+from ncdbench.splitting.reveal import reveal
 from tests.helpers import drawn_split
 
 
@@ -106,4 +107,6 @@ def test_labels_on_top_of_a_benchmark_keep_its_truth(pets):
     split = with_labels(drawn_split(str(pets), setting="ncd"), {"train/f/00.jpg": "f"})
     classes = split.definition["known_classes"] + split.definition["novel_classes"]
     assert classes == list("abcfde") and split.definition["setting"] == "gcd"
-    assert [name.split("/")[1] for name in named(split)[1]] == [classes[label] for label in split.truth.unlabelled]
+    assert [name.split("/")[1] for name in named(split)[1]] == [
+        classes[label] for label in reveal(split.truth).unlabelled
+    ]

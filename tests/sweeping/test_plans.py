@@ -170,7 +170,7 @@ def test_the_shipped_plans_cover_every_published_figure():
 def test_shares_follow_the_data():
     opener = Opener(download=False)
     known = [job for job in jobs_of("akt-figure7", data="digits", seeds=[0]) if job.options.known and job.variant]
-    assert [len(opener.open(job).space.known_classes) for job in known] == [1, 2, 3, 4, 5]
+    assert [len(opener.open(job).inputs.dataset.known_classes) for job in known] == [1, 2, 3, 4, 5]
     given = [job for job in jobs_of("akt-table7", data="digits", seeds=[0]) if job.k != "auto" and job.variant]
     assert [opener.open(job).count for job in given] == [12, 12, 11]
     assert [round(float(job.k[:-1]) * true / 100) for job, true in zip(given, (200, 196, 100), strict=True)] == [

@@ -17,8 +17,7 @@ from typer.testing import CliRunner
 
 import ncdbench
 from ncdbench.cli import app
-from ncdbench.config.options import RunOptions
-from ncdbench.pipeline.discover import Run
+from tests.helpers import prepared
 
 # `python -m ncdbench` for each command line in turn, since starting Python and torch costs more than a run.
 EACH_COMMAND = """
@@ -101,8 +100,8 @@ def test_of_two_processes_one_works_and_the_other_waits(small_vit, tmp_path, mon
     monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "cache"))
     options = {"backbone": small_vit, "views": 1, "device": "cpu", "epochs": 1, "pretrain_epochs": 0}
     options["validate"] = True  # which leaves half of the images
-    run = Run("digits", "simgcd", RunOptions(**options, out=tmp_path / "runs"))
-    store = run.space.store
+    run = prepared("digits", "simgcd", **options, out=tmp_path / "runs")
+    store = run.inputs.source.store
     plan = tmp_path / "plan.toml"
     plan.write_text(
         'data = "digits"\nmethods = "simgcd"\nout = "runs"\n' + "".join(f'{k} = "{v}"\n' for k, v in options.items())
@@ -115,7 +114,7 @@ def test_of_two_processes_one_works_and_the_other_waits(small_vit, tmp_path, mon
             time.sleep(0.05)
 
     # The test holds both locks until both processes queue for them, so the two always meet.
-    with FileLock(run.folder / ".lock") as run_lock:
+    with FileLock(run.folder.path / ".lock") as run_lock:
         with (
             FileLock(store.folder / "lock") as store_lock,
             logs[0].open("w") as first,
@@ -141,5 +140,5 @@ def test_of_two_processes_one_works_and_the_other_waits(small_vit, tmp_path, mon
     (records,) = tmp_path.glob("undisturbed/views/*/records")
     assert records.stat().st_size == (store.folder / "records").stat().st_size
     pd.testing.assert_frame_equal(
-        *(pd.read_csv(Path(folder) / "history.csv") for folder in (alone["run"], run.folder)), rtol=1e-3
+        *(pd.read_csv(Path(folder) / "history.csv") for folder in (alone["run"], run.folder.path)), rtol=1e-3
     )

@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ncdbench.config.options import RunOptions
-from ncdbench.pipeline.discover import Run
-from ncdbench.pipeline.pretrain import pretrained_model
+from ncdbench.pipeline.pretrain import known_model
+from ncdbench.pipeline.task import task_of, training_set
 from ncdbench.training.loop import Trainer
+from tests.helpers import prepared
 
 
 class Waits(TorchDispatchMode):
@@ -33,13 +33,15 @@ def test_the_watch_notices_a_wait():
 @pytest.mark.parametrize("method", ["uno", "iic", "crkd", "ours-class", "comex", "opencon"])
 def test_a_step_does_not_wait(method, colours, tmp_path):
     options = {"backbone": "resnet18-cifar", "image_size": 8, "preset": "paper", "pretrain_epochs": 0, "device": "cpu"}
-    run = Run(colours, method, RunOptions(setting="ncd", out=tmp_path, set={"batch_size": 8}, **options))
-    space, config = run.space, run.config
-    pretrained = pretrained_model(space, config.pretraining)
+    run = prepared(colours, method, setting="ncd", out=tmp_path, set={"batch_size": 8}, **options)
+    source, config = run.inputs.source, run.config
+    pretrained = known_model(run.inputs, config.pretraining)
     assert pretrained.encoder.layer1[0].conv1.weight.is_contiguous(memory_format=torch.channels_last)
-    trainer = Trainer(run.kind(config.method, space.task(6), None, pretrained), space.training_set, config.schedule)
+    trainer = Trainer(
+        run.request.kind(config.method, task_of(source, 6, 0), None, pretrained), training_set(source), config.schedule
+    )
     trainer.begin_epoch(0)
-    batch, views = next(trainer.batches(0, torch.Generator().manual_seed(0))), space.training_set.views
+    batch, views = next(trainer.batches(0, torch.Generator().manual_seed(0))), training_set(source).views
     with Waits() as waits:
         views.inputs(views.load(batch.rows, torch.rand(4, 8, views.draws)))
         trainer.step(batch)

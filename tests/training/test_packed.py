@@ -1,18 +1,17 @@
 import pytest
 import torch
 
-from ncdbench.config.options import RunOptions
 from ncdbench.models import packed
 from ncdbench.models.store import ViewStore
-from ncdbench.pipeline.discover import Run
+from ncdbench.pipeline.task import training_set
 from ncdbench.training import loop
+from tests.helpers import method_of, prepared
 
 
 @pytest.fixture
 def trainer(colours, small):
-    run = Run(colours, "simgcd", RunOptions(**small))
-    method = run.kind(run.config.method, run.space.task(6), run.space.backbone.new_tail(), None)
-    return loop.Trainer(method.to(run.space.device), run.space.training_set, run.config.schedule)
+    run = prepared(colours, "simgcd", **small)
+    return loop.Trainer(method_of(run), training_set(run.inputs.source), run.config.schedule)
 
 
 def first_batch(trainer):

@@ -3,19 +3,21 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
-from ncdbench.config.options import RunOptions
 from ncdbench.methods.ours_akt import OursAkt
-from ncdbench.pipeline.discover import Run
-from ncdbench.pipeline.pretrain import pretrained_model
+from ncdbench.pipeline.pretrain import known_model
+from ncdbench.pipeline.task import task_of, training_set
 from ncdbench.training import loop, teacher_features
+from tests.helpers import prepared
 
 
 def trainer_of(name, data, options, kind=None):
-    run = Run(data, name, RunOptions(**options))
-    space, config = run.space, run.config
-    pretrained = pretrained_model(space, config.pretraining)
-    method = (kind or run.kind)(config.method, space.task(6), space.backbone.new_tail(), pretrained).to(space.device)
-    return loop.Trainer(method, space.training_set, config.schedule)
+    run = prepared(data, name, **options)
+    source, config = run.inputs.source, run.config
+    pretrained = known_model(run.inputs, config.pretraining)
+    method = (kind or run.request.kind)(
+        config.method, task_of(source, 6, 0), source.backbone.new_tail(), pretrained
+    ).to(source.device)
+    return loop.Trainer(method, training_set(source), config.schedule)
 
 
 @pytest.mark.parametrize("name", ["ours-akt", "crkd"])

@@ -3,10 +3,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ncdbench.config.options import RunOptions
 from ncdbench.models.heads import Prototypes
-from ncdbench.pipeline.discover import Run
 from ncdbench.training.data import Task
+from tests.helpers import prepared
 from tests.training.test_teacher_features import trainer_of
 
 
@@ -35,8 +34,8 @@ def test_a_step_leaves_the_length_of_the_papers_prototypes_alone(colours, small,
 @pytest.mark.parametrize("method", ["gcd", "simgcd", "cms", "selex"])
 @pytest.mark.parametrize(("preset", "spread"), [("paper", 0.02), ("quick", (3 * 64) ** -0.5)])
 def test_the_papers_projector_starts_as_dinos_and_the_quick_one_as_torchs(colours, small, method, preset, spread):
-    run = Run(colours, method, RunOptions(**small | {"preset": preset, "set": {"hidden": 64}}))
-    projector = run.kind(run.config.method, Task("gcd", 3, 6, 32), nn.Identity(), None).projector
+    run = prepared(colours, method, **small | {"preset": preset, "set": {"hidden": 64}})
+    projector = run.request.kind(run.config.method, Task("gcd", 3, 6, 32), nn.Identity(), None).projector
     last = [part for part in projector.modules() if isinstance(part, nn.Linear)][-1]
     assert last.weight.std().item() == pytest.approx(spread, rel=0.03)
     assert last.bias.any() == (preset == "quick")

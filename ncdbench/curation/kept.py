@@ -8,28 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ncdbench.data.features import write_features
 from ncdbench.errors import UserError
-from ncdbench.inputs.dataset import Dataset
-from ncdbench.pipeline.outcome import Outcome
 
 FEATURES_FILE = "features.npz"  # a features file, with the further keys of `keep_features`
 REVIEW_FILE = "review.npz"  # the model's names as the review page has changed them; the same keys, less the features
-
-
-def keep_features(folder: Path, dataset: Dataset, outcome: Outcome, names: Sequence[str]) -> None:
-    assert outcome.features is not None and outcome.frozen is not None
-    arrays = {
-        "features": outcome.features.numpy(),
-        "labels": np.array([*dataset.known_classes, ""], str)[dataset.labels.numpy()],
-        "names": np.array(dataset.names, str),
-        "fingerprints": dataset.training.pictures.fingerprints,
-        "flags": outcome.flags.astype(str),
-        "groups": outcome.clusters,
-        "group_names": np.array(names, str),
-    }
-    differs = {} if outcome.frozen is outcome.features else {"frozen": outcome.frozen.numpy()}
-    write_features(folder / FEATURES_FILE, arrays | differs)
 
 
 def read_kept(path: Path, *keys: str) -> dict[str, np.ndarray]:

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
+from ncdbench.records.stages import Result
+
 
 @dataclass(frozen=True, kw_only=True)
-class Examination:
+class InspectedRun:
     """A finished run, seen through its n unlabelled training images. Every per-image field has one order."""
 
-    result: dict[str, Any]  # the run's result.json
+    result: Result
     known_classes: Sequence[str]
     cluster_names: Sequence[str]  # by cluster id; ids below len(known_classes) are the known classes
     names: Sequence[str]  # n image names

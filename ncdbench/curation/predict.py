@@ -1,0 +1,129 @@
+"""Applying a finished run to new images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ncdbench import files
+from ncdbench.clustering.directions import lifted
+from ncdbench.clustering.familiarity import unfamiliar
+from ncdbench.config.options import Data
+from ncdbench.data.features import FeatureRows, is_feature_file, read_features
+from ncdbench.data.folders import gather_images
+from ncdbench.data.images import Images
+from ncdbench.data.memory import table_of
+from ncdbench.errors import UserError
+from ncdbench.inputs.arrays import ArrayViews
+from ncdbench.inputs.dataset import Readable, readable, settle_unreadable
+from ncdbench.inputs.images import MOST_STORED
+from ncdbench.inputs.viewing import Viewer
+from ncdbench.models.int8 import has_int8
+from ncdbench.models.views import Views
+from ncdbench.pipeline.predictions import HEADERS, predictions_table
+from ncdbench.pipeline.restore import TrainedModel, restore_model
+from ncdbench.records.folder import RunFolder
+from ncdbench.training import hardware
+from ncdbench.training.data import TrainingSet
+from ncdbench.training.inference import predict_rows
+
+
+def predict(
+    run: str | Path,
+    images: "Data | Sequence[str | Path]",
+    *,
+    out: str | Path | None = None,
+    device: str = "auto",
+    backbone: str | Path | None = None,
+    skip_unreadable: bool = False,
+) -> pd.DataFrame:
+    """The cluster of every image in the given files and folders, or of every row of features, among all classes."""
+    target = None if out is None else _free_for_predictions(Path(out).expanduser())
+    found, chosen = _gathered(images), hardware.choose_device(device)
+    finished = RunFolder.open(run)
+    model = restore_model(finished, chosen, backbone)
+    usable = readable(found, np.arange(len(found.names)), finished.result.config.get("framing") == "whole")
+    settle_unreadable(usable.problems, skip_unreadable)
+    if not len(usable.rows):
+        raise UserError("None of the images can be read.")
+    views = _views(finished, model, found, usable, chosen)
+    clusters, confidence, is_unfamiliar = _judged(
+        finished, model, TrainingSet(torch.full((len(usable.rows),), -1), views)
+    )
+    if knots := finished.result.calibration:
+        confidence = np.interp(confidence, knots[0], knots[1])
+    flags = np.select([usable.blank, is_unfamiliar], ["blank", "unfamiliar"], "")
+    table = predictions_table(found, usable.rows, clusters, confidence, finished.cluster_names, flags)
+    if target:
+        files.write_csv(target, table)
+    return table
+
+
+@torch.no_grad()
+def _judged(run: RunFolder, model: TrainedModel, data: TrainingSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cluster, confidence, and whether the image is unlike all that the run has seen."""
+    method = model.method
+    if method.averages_views:
+        clusters, confidence = (part.cpu().numpy() for part in method.place(method.features(data)))
+    else:
+        predicted = predict_rows(method, data.views, data.unlabelled)
+        clusters, confidence = predicted.clusters, predicted.confidence
+    if not run.features_file.exists() or run.result.digests.weights == "random":
+        return clusters, confidence, np.zeros(len(clusters), bool)
+    saved = run.read_features("frozen", "groups", "flags")
+    seen, groups = (torch.from_numpy(saved[key][saved["flags"] == ""]) for key in ("frozen", "groups"))
+    queries = method.features(data, model.new_tail().to(data.views.device)).cpu()
+    return clusters, confidence, unfamiliar(seen.float(), groups.long(), queries).numpy()
+
+
+def _gathered(given: Any) -> Images:
+    listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    if not all(isinstance(each, str | Path) for each in listed):
+        return table_of(given).images
+    paths = [Path(each).expanduser() for each in listed]
+    if not any(map(is_feature_file, paths)):
+        return gather_images(paths)
+    if len(paths) > 1:
+        raise UserError("Give one features file at a time, and no images beside it.")
+    return read_features(paths[0]).images
+
+
+def _views(run: RunFolder, model: TrainedModel, found: Images, usable: Readable, device: torch.device) -> Views:
+    config, width = run.result.config, model.method.task.width
+    if isinstance(found, FeatureRows):
+        if model.backbone and config["views"] != 0:
+            raise UserError("This run was made from images, and trained on them. Give it images, not features.")
+        width -= bool(run.origin.lift)
+        if found.features.shape[2] != width:
+            raise UserError(f"The run's features are {width} wide, and these are {found.features.shape[2]}.")
+        return ArrayViews(lifted(found.features[:, : 1 + config["views"]], run.origin.lift), usable.rows, device)
+    if not model.backbone:
+        raise UserError("This run was made from features. Give it a .npz or .npy file from the same model.")
+    precision = config["precision"]
+    if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and not has_int8(device)):
+        precision = "fp32"
+    is_averaged = model.method.averages_views and config["views"] != "fresh" and not run.result.sampled
+    count = config["views"] if is_averaged else 0
+    # Through the store, a training photo gets exactly the views that `discover` had.
+    bits = config["store_bits"] if is_averaged and len(usable.rows) <= MOST_STORED else None
+    viewer = Viewer(model.backbone, device, bits, precision)
+    if config["views"] == 0:
+        return ArrayViews(viewer.features(usable.pictures).numpy(), np.arange(len(usable.rows)), device)
+    return viewer.views_of(usable.pictures, count)
+
+
+def _free_for_predictions(path: Path) -> Path:
+    """Only the output of an earlier `predict` may be replaced: not a picture, a manifest or a run's own table."""
+    if not path.exists():
+        return path.resolve()
+    if not path.is_file():
+        raise UserError(f"{path} is not a plain file. Give --out a name such as new.csv, or leave it out to print.")
+    if path.name == RunFolder.PREDICTIONS and RunFolder(path.parent).is_finished:
+        raise UserError(f"{path} is a run's own table, which `inspect` and --export read. Give another --out.")
+    with path.open("rb") as file:
+        if file.readline(100) not in (b"", *HEADERS):
+            raise UserError(f"{path} exists and is not as `predict` writes it. Move it away, or give another --out.")
+    return path.resolve()

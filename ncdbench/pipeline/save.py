@@ -1,0 +1,184 @@
+"""Saving: what a run leaves in its folder."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ncdbench import files
+from ncdbench.config.recipe import backbone_of
+from ncdbench.config.resolve import Config
+from ncdbench.data.features import FeatureRows
+from ncdbench.data.table import FileImages
+from ncdbench.evaluation.scoring import Scores
+from ncdbench.inputs.arrays import ArraySource
+from ncdbench.inputs.dataset import Dataset
+from ncdbench.pipeline.fit import Fitted
+from ncdbench.pipeline.predict import Prediction
+from ncdbench.pipeline.predictions import predictions_table
+from ncdbench.pipeline.run import Run
+from ncdbench.pipeline.stage import common_keys
+from ncdbench.records.folder import RunFolder
+from ncdbench.records.names import numbered_names
+from ncdbench.records.stages import FEATURES, ClassCount, Origin, RecipeSummary, Result, SplitSummary
+from ncdbench.records.variants import variant_name
+from ncdbench.training.checkpoints import save_tensors, trained_state
+
+
+def save_inputs(run: Run, config: Config) -> None:
+    """Before the training, so that a report can tell an unfinished run."""
+    options, dataset, source = run.request.options, run.inputs.dataset, run.inputs.source
+    on_features = isinstance(source, ArraySource)
+    origin = Origin(
+        config=_recorded_config(run, config),
+        data=_place_of_data(run),
+        root=str(files.data_root(options.root).resolve()),
+        backbone=FEATURES if on_features else _located(backbone_of(options, dataset.definition)[0]),
+        labels=_located(str(options.labels)) if isinstance(options.labels, str | Path) else None,
+        architecture=run.request.values.get("architecture"),
+        width=source.width,
+        lift=source.lift if isinstance(source, ArraySource) else None,
+    )
+    run.folder.write_inputs(origin, dataset.definition)
+
+
+def save(run: Run, fitted: Fitted, prediction: Prediction, result: Result) -> None:
+    folder, dataset = run.folder, run.inputs.dataset
+    names, pile = result.names or numbered_names(dataset.known_classes, result.k.classes), dataset.labels.numpy() < 0
+    save_tensors(folder.weights_file, trained_state(fitted.method))
+    folder.write_history(fitted.history)
+    clusters, confidence, flags = prediction.clusters[pile], prediction.confidence[pile], prediction.flags[pile]
+    folder.write_predictions(
+        predictions_table(dataset.split.images, dataset.pile_rows, clusters, confidence, names, flags)
+    )
+    if prediction.features is not None:
+        save_features(folder, dataset, prediction, names)
+    folder.finish(result)
+
+
+def save_features(folder: RunFolder, dataset: Dataset, prediction: Prediction, names: list[str]) -> None:
+    assert prediction.features is not None and prediction.frozen is not None
+    arrays = {
+        "features": prediction.features.numpy(),
+        "labels": np.array([*dataset.known_classes, ""], str)[dataset.labels.numpy()],
+        "names": np.array(dataset.names, str),
+        "fingerprints": dataset.training.pictures.fingerprints,
+        "flags": prediction.flags.astype(str),
+        "groups": prediction.clusters,
+        "group_names": np.array(names, str),
+    }
+    differs = {} if prediction.frozen is prediction.features else {"frozen": prediction.frozen.numpy()}
+    folder.write_features(arrays | differs)
+
+
+def describe(
+    run: Run,
+    k: ClassCount,
+    fitted: Fitted,
+    rows: np.ndarray,
+    prediction: Prediction,
+    scores: Scores,
+    names: list[str] | None,
+    seconds: dict[str, float],
+) -> Result:
+    """The run's result.json."""
+    request, inputs, config, kind = run.request, run.inputs, fitted.config, run.request.kind
+    dataset, definition, pile = inputs.dataset, inputs.dataset.definition, inputs.dataset.labels.numpy() < 0
+    lengths = {name: request.values.get(name) for name in ("epochs", "pretrain_epochs")}
+    sampled = len(rows) if inputs.source.most_trained and len(rows) < len(pile) else None
+    departures = kind.departures(config.method, inputs.recipe.trained_blocks)
+    approximations = _approximations(run, lengths) + departures
+    approximations += [f"classes found on a sample of {sampled:,} images"] if sampled else []
+    unchanged = definition["name"] == definition["base_name"] and not request.options.image_size
+    split = {key: definition[key] for key in ("base_name", "labelled_fraction", "imbalance", "counts")}
+    where_they_apply: dict[str, Any] = {
+        "code": run.code,
+        "citation": kind.citation,
+        "sees_class_names": kind.sees_class_names,
+        "names": names,
+        "sampled": sampled,
+        "calibration": None if prediction.knots is None else prediction.knots.round(8).tolist(),
+        "interval": scores.interval,
+    }
+    return Result(
+        **common_keys(run.folder, inputs.identity, inputs.source.device),
+        method=request.name,
+        variant=run.variant or variant_name(request.name, config.overrides, kind.variants),
+        overrides=config.overrides,
+        adapted=kind.published_setting not in (None, inputs.identity.setting) or bool(departures),
+        recipe=RecipeSummary.model_validate(inputs.identity.recipe | lengths),
+        paper_recipe=inputs.recipe.as_published and unchanged and not set(approximations) - {"bfloat16"},
+        config=_recorded_config(run, config),
+        k=k,
+        split=SplitSummary(known=len(dataset.known_classes), novel=len(definition["novel_classes"]), **split),
+        validation=definition["validation"],
+        skipped_images=list(dataset.skipped),
+        approximations=approximations,
+        command=_command(run),
+        seconds=round(seconds["training"] + seconds["prediction"], 2),
+        stage_seconds={name: round(value, 2) for name, value in seconds.items()},
+        metrics=scores.metrics,
+        sizes=np.bincount(prediction.clusters[pile], minlength=k.classes).tolist(),
+        flags=dict(sorted(Counter(filter(None, prediction.flags[pile])).items())),
+        calibrated=prediction.knots is not None,
+        **{key: value for key, value in where_they_apply.items() if value},
+    )
+
+
+def _approximations(run: Run, lengths: dict[str, Any]) -> list[str]:
+    recipe, skipped = run.inputs.recipe, run.inputs.dataset.skipped
+    stored = f"{recipe.views} stored views" if recipe.views else "centre views stored"
+    possible = [
+        (recipe.store_bits, f"{stored} in {recipe.store_bits} bits"),
+        (recipe.precision == "bf16", "bfloat16"),
+        (recipe.precision == "int8", "a trunk in 8-bit integers"),
+        (recipe.mixed_precision, "training in mixed precision"),
+        (recipe.preset == "quick", "the short schedules of preset quick"),
+        (lengths["epochs"] is not None, f"{lengths['epochs']} epochs"),
+        (lengths["pretrain_epochs"] is not None, f"{lengths['pretrain_epochs']} epochs of pretraining"),
+        (skipped, f"{len(skipped)} unreadable images skipped"),
+    ]
+    return [text for applies, text in possible if applies]
+
+
+def _recorded_config(run: Run, config: Config) -> dict[str, Any]:
+    is_whole = run.inputs.dataset.training.pictures.whole and run.inputs.recipe.image_size
+    return run.inputs.identity.recipe | ({"framing": "whole"} if is_whole else {}) | config.flat()
+
+
+def _data_name(run: Run) -> str | None:
+    """As it was typed, but a benchmark in its one spelling. None for data in memory."""
+    if not isinstance(run.data, str | Path):
+        return None
+    benchmark = run.inputs.dataset.definition["dataset"]
+    return benchmark if str(run.data).lower() == benchmark else str(run.data)
+
+
+def _place_of_data(run: Run) -> str | None:
+    definition, images, name = run.inputs.dataset.definition, run.inputs.dataset.split.images, _data_name(run)
+    if isinstance(images, FeatureRows):
+        return str(images.file.absolute()) if images.file else None
+    if name and (source := definition["source"]) and isinstance(images, FileImages):
+        # The folder or manifest itself, even when a split file led there.
+        folder = images.folder.absolute()
+        return str(folder / source if (folder / source).is_file() else folder)
+    return _located(name) if name and name != definition["dataset"] else name
+
+
+def _located(name: str) -> str:
+    # Not resolved: a link, as in Hugging Face's cache, has the suffix and the neighbours that its target lacks.
+    return str(Path(name).expanduser().absolute()) if Path(name).expanduser().exists() else name
+
+
+def _command(run: Run) -> str:
+    request, recipe = run.request, run.inputs.recipe
+    precision = {} if recipe.backbone == FEATURES else {"precision": recipe.precision}
+    values = {key: value for key, value in request.options.set.items() if key.lower() != "precision"} | precision
+    spelt_out = replace(request.options, setting=run.inputs.identity.setting, preset=recipe.preset, set=values)
+    count = [
+        *(["--k", str(request.k)] if request.k else []),
+        *(["--estimator", request.estimator] if request.estimator else []),
+    ]
+    return spelt_out.command("discover", "--data", _data_name(run) or "DATA", "--method", request.name, *count)
