@@ -56,7 +56,7 @@ def _split_studies(cells: list[Cell]) -> Iterator[Study]:
         groups: dict[tuple[object, ...], dict[str, list[tuple[float, Cell]]]] = defaultdict(dict)
         for cell in sorted(cells, key=lambda cell: (rank(cell.variant.method, METHODS), cell.variant)):
             run = cell.runs[0]
-            split = dict(run.split) | {"imbalance": run.split.imbalance or 1}
+            split = run.split.model_dump(exclude={"novel", "counts"}) | {"imbalance": run.split.imbalance or 1}
             if (value := split.pop(field)) is not None:
                 lines = groups[*split.values(), cell.conditions, cell.column.weights, cell.column.given_classes]
                 label = method_label(run.method, names[cell.variant], adapted=run.adapted)
