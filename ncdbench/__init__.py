@@ -28,9 +28,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-if sys.platform == "darwin":  # MPS lacks some operations, which then run on the CPU; torch reads this on import
-    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
-
 _MODULES = {
     "make_splits": "splitting.make",
     "pretrain": "pipeline.pretrain",
@@ -52,5 +49,7 @@ __all__ = ["TrainingError", "UserError", *_MODULES]
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'ncdbench' has no attribute '{name}'")
+    if sys.platform == "darwin":  # MPS lacks some operations, which then run on the CPU; torch reads this on import
+        os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
     found = getattr(import_module(f"ncdbench.{_MODULES[name]}"), name)
     return found if isinstance(found, type) else typed(found)

@@ -35,7 +35,7 @@ class RunOptions:
     known: int | str | Path | None = option(None, "How many classes are known, or a list of them.", "N|FILE")
     labelled_fraction: float | None = option(None, "The share of known-class images with a label.")
     imbalance: float | None = option(None, "Give the pile a long tail with this largest-to-smallest ratio.")
-    validate: bool = option(False, "Let half the known classes play novel, for tuning.")
+    validate: bool = option(False, "Test the settings: hide half of the known classes, and score finding them again.")
     labels: "Labels | None" = option(None, "A table of image,label. [default: ncdbench-labels.csv in the data]", "FILE")
     image_column: str | None = option(None, "A table's column of pictures. [default: the one that leads to files]", "C")
     label_column: str | None = option(None, "A table's column of labels. [default: the plain one]", "C")
@@ -54,7 +54,7 @@ class RunOptions:
         default_factory=dict, metadata={"help": "Change a config field. May be repeated.", "metavar": "KEY=VALUE"}
     )
     root: str | Path | None = option(None, "The folder of the data sets. [default: $NCDBENCH_DATA]", "DIR")
-    download: bool = option(True, "Fetch a missing data set.")
+    download: bool = option(True, "Fetch a missing data set or backbone.")
     skip_unreadable: bool = option(False, "Go on without images that cannot be read.")
     force: bool = option(False, "Run again, even if the run is finished.")
     out: str | Path = option("runs", "The folder for runs.", "DIR")

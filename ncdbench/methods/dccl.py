@@ -1,7 +1,6 @@
 """DCCL: GCD's losses with contrast between concepts that Infomap finds anew each epoch (Pu et al. 2023)."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import torch
@@ -19,8 +18,6 @@ from ncdbench.training.schedule import Positive, Share, Size, Weight
 
 def _infomap() -> Any:
     """Under the GPL, so it is installed only on request."""
-    # Both libraries register SWIG's iterator, and the last to load wins. Infomap crashes if that is not its own.
-    import_module("faiss")
     try:
         from infomap import Infomap
     except ImportError as error:

@@ -73,6 +73,7 @@ def source_of(
         architecture=settings.architecture,
         dataset=definition["dataset"],
         blocks=settings.trained_blocks,
+        download=options.download,
     )
     recipe = image_recipe(options, settings, definition, backbone, "bf16" if hardware.has_bf16(device) else "fp32")
     if options.views not in (None, recipe.views):

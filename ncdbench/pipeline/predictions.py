@@ -42,7 +42,10 @@ def read_predictions(folder: RunFolder, images: Images, rows: np.ndarray) -> pd.
     names, classes = [files.as_text(images.names[row]) for row in rows], folder.result.k.classes
     for table in _readings(folder):
         with suppress(KeyError):
-            if len(table := table.loc[names]) == len(names) and table["cluster"].between(0, classes - 1).all():
+            if (
+                len(table := table.loc[pd.Index(names, dtype=object)]) == len(names)
+                and table["cluster"].between(0, classes - 1).all()
+            ):
                 return table
     raise _changed(folder)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ncdbench import files
 from ncdbench.config.options import Data, RunOptions
 from ncdbench.data.memory import table_of
-from ncdbench.data.table import Table, table_of_labels
+from ncdbench.data.table import Table, table_of_classes
 from ncdbench.evaluation.scoring import all_labels
 from ncdbench.pipeline.labelling import with_labels_file
 from ncdbench.records.folder import RunFolder
@@ -29,10 +29,17 @@ def split_of(data: Data, options: RunOptions, default_setting: str) -> DrawnSpli
     # The validation of a pile also holds out the classes of its labels file.
     whole = draw_variant(definition, table, replace(asked, validate=False, labelled_fraction=None, imbalance=None))
     if not whole.truth and (laid := with_labels_file(whole, options)).definition is not whole.definition:
-        labelled = table_of_labels(laid.images, all_labels(laid))
+        labelled = table_of_classes(laid.images, all_labels(laid))
         definition, table = resolve_table(labelled, laid.definition["name"], options.setting, "gcd")
         asked = replace(asked, known=None, no_labels=False)
     return draw_variant(definition, table, asked)
+
+
+def without_labels_file(data: Data, options: RunOptions, default_setting: str) -> tuple[DrawnSplit, Table]:
+    """With only the labels that the data itself has."""
+    asked = _split_options(options)
+    definition, table = _read(data, options, default_setting)
+    return draw_variant(definition, table, asked), table
 
 
 def _is_a_runs_split(path: Path) -> bool:
