@@ -152,6 +152,10 @@ def refuse_open_quotes(sheet: Sheet, *places: int | None) -> None:
     """In the user's own columns a stray quote does no harm; in a name it would make a class."""
     if lines := [line for line, place in sheet.open_quotes.items() if place in places]:
         raise UserError(f"{sheet.where(lines[0])}: a name starts with a quote left open. Close or delete the quote.")
+    for place in filter(lambda place: place is not None and sheet.encoding, places):
+        for line, cell in zip(sheet.lines, sheet.column(place), strict=True):
+            if "\n" in cell and not cell.startswith(("{", "[")):
+                raise UserError(f"{sheet.where(line)}: a name spans several lines. Look for a quote left open.")
 
 
 def _unwrapped(cell: str) -> list[str]:

@@ -23,6 +23,7 @@ from ncdbench.data.labels_file import (
     fingerprint_text,
     parse_fingerprint,
     remember_classes,
+    remembered_classes,
 )
 from ncdbench.data.likeness import look_alike
 from ncdbench.data.remembered import recall, remember
@@ -239,7 +240,7 @@ def _classes(path: Path | str | None, entries: Sequence[Entry], classes: Collect
         warn(f"These labels name no class, and are passed over: {some(f'{word!r} ({where(word)})' for word in words)}")
     clusters = {label: label.lower() for label in counts if is_unnamed(label) and label not in classes}
     typed = counts.keys() - none - clusters.keys()
-    earlier = (recall(path, "classes") if isinstance(path, Path) else None) or []
+    earlier = remembered_classes(path) if isinstance(path, Path) else []
     was = restored(typed, [*classes, *earlier], where)
     sizes: Counter[str] = Counter()
     for label in typed:

@@ -6,18 +6,19 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
 from ncdbench import files
+from ncdbench.class_names import is_unnamed
 from ncdbench.data import columns
 from ncdbench.data.addresses import SERVED
-from ncdbench.data.remembered import remember
+from ncdbench.data.remembered import recall, remember
 from ncdbench.data.sheet import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, Sheet, cell_text, read_sheet, sheet_of_frame
-from ncdbench.data.text import encoding_of, plain_cell
+from ncdbench.data.text import encoding_of
 from ncdbench.data.versions import keep_version
 from ncdbench.errors import UserError
 
@@ -26,6 +27,7 @@ OURS = ("checked", "fingerprint", "saved")
 # The letter keeps a spreadsheet from taking it for a number. Then come the content, the look, and `here` if it stays.
 FINGERPRINT = re.compile(r"x?([0-9a-f]{1,16})(?:-([0-9a-f]{32}))?(-here)?")
 ANY_PHOTO = "any"
+BLOCK = 100
 
 
 class Entry(NamedTuple):
@@ -55,6 +57,9 @@ class LabelsFile:
     sheet: Sheet
     pictures: columns.Pictures
     label_place: int
+    # By block, the rows' text at the last save. A click changes few rows, and formatting 100,000 would be felt.
+    _blocks: dict[int, str] = field(default_factory=dict, repr=False)
+    _given: set[str] = field(default_factory=set, repr=False)  # the labels put since the last save
 
     @classmethod
     def read(
@@ -106,6 +111,7 @@ class LabelsFile:
 
     @property
     def rows(self) -> list[list[str]]:
+        """To be changed only through `put`."""
         return self.sheet.rows
 
     @property
@@ -148,6 +154,7 @@ class LabelsFile:
         for head in needed:
             if needed[head] and self.sheet.place(head) is None:
                 self.sheet.header.append(head)
+                self._blocks.clear()
                 for row in self.rows:
                     row.append("")
         places = {head: place for head in needed if (place := self.sheet.place(head)) is not None}
@@ -155,7 +162,10 @@ class LabelsFile:
             if place is None:
                 self.rows.append([""] * len(self.sheet.header))
                 self.sheet.lines.append(max(self.sheet.lines[-1:], default=1) + 1)
-            row = self.rows[-1 if place is None else place]
+                place = len(self.rows) - 1
+            row = self.rows[place]
+            self._blocks.pop(place // BLOCK, None)
+            self._given.add(entry.label)
             if self.pictures.address(row).replace("\\", "/") != entry.image:
                 row[self.pictures.place] = files.as_text(entry.image)
                 if self.pictures.folder is not None and "/" not in entry.image:
@@ -173,17 +183,23 @@ class LabelsFile:
     def write(self) -> None:
         if self.path is None or not self._is_text:
             raise UserError(f"Labels are saved only as CSV, so {self.sheet.source} is left as it is. Name a .csv file.")
-        sheet, text, path = self.sheet, io.StringIO(), self.path.resolve()
-        rows = *sheet.title, sheet.header, *sheet.types, *sheet.rows
-        csv.writer(text, delimiter=sheet.separator, lineterminator="\n").writerows(rows)
-        content = self._encoded(text.getvalue())
+        sheet, path, blocks = self.sheet, self.path.resolve(), range(len(self.rows) // BLOCK + 1)
+        for block in set(blocks) - self._blocks.keys():
+            self._blocks[block] = self._text(self.rows[block * BLOCK : (block + 1) * BLOCK])
+        top = self._text([*sheet.title, sheet.header, *sheet.types])
+        content = self._encoded("".join([top, *(self._blocks[block] for block in blocks)]))
         with files.atomic(path) as partial:
             with partial.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             keep_version(path)
-        remember_classes(path, {plain_cell(label) for label in {row[self.label_place] for row in self.rows}})
+        remember_classes(path, {*remembered_classes(path), *self._given})
+        self._given.clear()
+
+    def _text(self, rows: list[list[str]]) -> str:
+        csv.writer(text := io.StringIO(), delimiter=self.sheet.separator, lineterminator="\n").writerows(rows)
+        return text.getvalue()
 
     def _encoded(self, text: str) -> bytes:
         if (encoding := self.sheet.encoding or "utf").startswith("utf"):
@@ -201,7 +217,11 @@ class LabelsFile:
 
 def remember_classes(path: Path, labels: set[str]) -> None:
     """Those that a spreadsheet may turn into numbers or dates, so that the next reading can tell."""
-    remember(path, "classes", sorted(label for label in labels if re.search(r"\d", label) and label[:6] != "novel-"))
+    remember(path, "classes", sorted(label for label in labels if re.search(r"\d", label) and not is_unnamed(label)))
+
+
+def remembered_classes(path: Path) -> list[str]:
+    return recall(path, "classes") or []
 
 
 def fingerprint_text(entry: Entry) -> str:

@@ -14,6 +14,7 @@ from ncdbench.console import note, warn
 from ncdbench.data import columns
 from ncdbench.data.addresses import Locator, plain_path
 from ncdbench.data.images import Images
+from ncdbench.data.placeholders import why_absent
 from ncdbench.data.reading import FRESH, Reading
 from ncdbench.data.sheet import Sheet, read_sheet, sheet_of_frame
 from ncdbench.data.spreadsheets import restored
@@ -56,6 +57,7 @@ class Photos:
         top = str(self.folder)
         names = [self.as_typed(address) for address in addresses]
         there = [os.path.isfile(os.path.join(top, name)) for name in names]  # noqa: PTH113, PTH118 (any text is safe)
+        there = [is_there or self._is_in_the_cloud(name) for name, is_there in zip(names, there, strict=True)]
         if all(there):
             return list(names)
         sought = [name if is_there else typed for typed, name, is_there in zip(addresses, names, there, strict=True)]
@@ -68,6 +70,9 @@ class Photos:
             is_namesake = are_plain and other is not None and other.count("/") > name.count("/")
             found.append(name if is_there else None if is_namesake else other)
         return found
+
+    def _is_in_the_cloud(self, name: str) -> bool:
+        return is_picture(name) and "\0" not in name and bool(why_absent(self.folder / name))
 
     def leads(self, addresses: Sequence[str]) -> int:
         return sum(name is not None for name in self.find(list(filter(None, addresses))))
@@ -136,7 +141,10 @@ class Rows:
         training = {row for row in rows if self.parts[row] == columns.TRAIN}
         testing = {row for row in rows if self.parts[row] == scored and self.labels[row] in classes}
         if apart := len(rows) - len(training):
-            note(f"{source} marks {apart} images for validation or testing, so they are not trained on or sorted.")
+            note(
+                f"{source} marks {apart} images for validation or testing, so they are not trained on or sorted. "
+                "To use them too, mark them as train."
+            )
         if strays := sorted({self.labels[row] for row in rows if self.parts[row] == scored} - classes - {""}):
             warn(f"These classes of {source} have no image to train on, and are left out: {some(strays)}")
         return [row for row in rows if row in training or row in testing]

@@ -69,7 +69,9 @@ def table_of(
         if labels is not None and len(labels) != len(rows):
             raise UserError(f"There are {len(labels)} labels for {len(rows)} images. Give one for each.")
         given = "" if labels is None else [label_text(label) for label in _values(labels)]
-        return table_of_any_frame(pd.DataFrame({"image": list(rows), "label": given}), folder, source="The list")
+        return table_of_any_frame(
+            pd.DataFrame({"image": list(rows), "label": given}, dtype=object), folder, source="The list"
+        )
     if isinstance(rows, list | tuple) or hasattr(rows, "__array__"):
         features = rows.tolist() if isinstance(rows, pd.Series) else rows
         return feature_table({"features": features, "labels": labels, "names": names})

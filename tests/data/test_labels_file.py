@@ -202,6 +202,21 @@ def test_earlier_versions_are_kept_within_a_bound_and_as_private_as_the_file(tmp
     assert 11 <= len(kept) <= 12 and {each.stat().st_mode & 0o777 for each in [path, *kept]} == {0o600}
 
 
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_what_was_saved_is_what_is_read_after_any_changes(tmp_path, separator):
+    random, words = np.random.default_rng(0), ["a;b;c", "x, y", '5" nail', '"q', "=1", "a|b|c|d", "猫", "", "label"]
+    (path := tmp_path / "labels.csv").write_text(f"Birds; May, 2020\nimage{separator}label\n")
+    file, expected = LabelsFile.read(path), []
+    for size in (1, 1, 150, 3, 120, 1):
+        for _ in range(size):
+            entry = Entry(f"{random.choice(words)}{len(expected)}.jpg", str(random.choice(words)), True, len(expected))
+            place = int(random.integers(len(expected))) if expected and random.random() < 0.3 else None
+            file.put([(place, entry)])
+            expected[slice(len(expected), None) if place is None else slice(place, place + 1)] = [entry[:4]]
+        file.write()
+        assert [entry[:4] for entry in LabelsFile.read(path).entries()] == expected
+
+
 @pytest.mark.parametrize(
     ("name", "changed"),
     [
@@ -213,6 +228,8 @@ def test_what_a_spreadsheet_made_of_a_class_is_no_new_class(photos, labelled, ca
     path = save(photos, {"0.jpg": name, "1.jpg": "8"})
     path.write_text(path.read_text().replace(f",{name},", f",{changed},"))
     assert labelled(photos) == labelled(photos) == {"0.jpg": name, "1.jpg": "8"}
+    save(photos, {"2.jpg": "owl"})
+    assert labelled(photos)["0.jpg"] == name
     assert f"'{changed}' as '{name}' ({path}, line 2)" in capsys.readouterr().err
 
 

@@ -101,6 +101,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
         ("image,label\na.jpg,x\na.jpg,y", "line 3: a.jpg is listed twice"),
         ("image,label\na.jpg,x\nTotal,1", "line 3: 'Total' is no picture file"),
         ("image,label\n,x", "line 2: the label 'x' has no image"),
+        ('image,label\na.jpg,"x\ny"', "line 2: a name spans several lines"),
         ("image,label\na.jpg,x,y", "line 2: more cells"),
         ('image,label\na.jpg,"x\nb.jpg,y', "quote left open"),
     ],
