@@ -11,10 +11,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from ncdbench.class_names import label_text, tidy_labels
 from ncdbench.clustering.automatic import sort_features
+from ncdbench.clustering.directions import lift_of, lifted
 from ncdbench.clustering.refine import BEST, Steps
 from ncdbench.losses.basics import unit
-
-NARROW = 4  # channels, up to which a row's length says too much to be thrown away
 
 
 class RefineClustering(ClusterMixin, BaseEstimator):
@@ -44,7 +43,7 @@ class RefineClustering(ClusterMixin, BaseEstimator):
         classes = None if isinstance(self.n_clusters, str) else int(self.n_clusters)
         if classes and classes > len(rows):
             raise ValueError(f"n_samples={len(rows)} should be >= n_clusters={classes}.")
-        self._mean, self._spread = rows.mean(0), float(rows.std(0).max()) or 1.0
+        self._lift = lift_of(rows)
         steps = Steps(shrinkage=self.shrinkage, neighbours=self.neighbours, size_power=self.size_power)
         found = sort_features(self._directions(rows), labels, classes, steps, seed=self.random_state or 0)
         self._model, self.n_clusters_ = found.model, len(found.model.centres)
@@ -86,7 +85,4 @@ class RefineClustering(ClusterMixin, BaseEstimator):
         return torch.from_numpy(labels)
 
     def _directions(self, rows: np.ndarray) -> torch.Tensor:
-        """Refine goes by angles. Narrow rows are laid on a patch of a sphere, where angles are their distances."""
-        if rows.shape[1] <= NARROW:
-            rows = np.c_[(rows - self._mean) / self._spread, np.full(len(rows), 4.0)]
-        return unit(torch.from_numpy(np.require(rows, np.float32, ["C", "W"])))
+        return unit(torch.from_numpy(np.require(lifted(rows, self._lift), np.float32, ["C", "W"])))

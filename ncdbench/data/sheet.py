@@ -15,7 +15,7 @@ import pandas as pd
 from ncdbench.console import note, warn
 from ncdbench.data.addresses import names_a_picture
 from ncdbench.data.heads import IMAGE_HEADS, KNOWN_HEADS
-from ncdbench.data.text import csv_rows, fitted, plain_cell, plain_head, read_encoded, separator_of
+from ncdbench.data.text import csv_rows, plain_cell, plain_head, read_encoded, separator_of
 from ncdbench.errors import UserError
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -129,15 +129,28 @@ def _arranged(sheet: Sheet, lines: Lines, heads: Sequence[str | None]) -> Sheet:
     for line, cells in lines:
         if cells == header:
             continue
-        if line < top and not (any(map(names_a_picture, cells)) if has_pictures else sum(map(bool, cells)) > 1):
+        if line < top and not (any(map(names_a_picture, cells)) if has_pictures else _is_full(cells, lines)):
             sheet.title.append(cells)
         elif cells[0].startswith("[") and all(TYPE_MARK.fullmatch(cell) for cell in cells if cell):
             sheet.types.append(cells)
         else:
-            is_fit = len(cells) == len(header)
-            sheet.rows.append(cells if is_fit else fitted(cells, header, sheet.where(line), sheet.separator))
+            sheet.rows.append(cells if len(cells) == len(header) else _fitted(sheet, line, cells))
             sheet.lines.append(line)
     return sheet
+
+
+def _fitted(sheet: Sheet, line: int, cells: list[str]) -> list[str]:
+    if any(cells[(width := len(sheet.header)) :]):
+        raise UserError(
+            f"{sheet.where(line)}: more cells than the header has. Put quotes around a name with "
+            f"'{sheet.separator}' in it, or give the column a head."
+        )
+    return (cells + [""] * width)[:width]
+
+
+def _is_full(cells: list[str], lines: Lines) -> bool:
+    """How a row is told from a title where rows are features, whose names may be anything."""
+    return len(lines) > 2 and sum(map(bool, cells)) > 1
 
 
 def _header(lines: Lines, named: set[str]) -> tuple[int, list[str]]:

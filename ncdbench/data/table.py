@@ -75,7 +75,7 @@ def table_of_labels(images: Images, labels: Iterable[Any] | None = None, tidies:
     return replace(table_of_classes(images, texts), made=Reading.effects(tidied=texts != typed))
 
 
-def table_of_classes(images: Images, names: Sequence[str]) -> Table:
+def table_of_classes(images: Images, names: Sequence[str] | np.ndarray) -> Table:
     """`names` are each row's class exactly, or "" in the pile."""
     classes = sorted(set(names) - {""})
     position = {"": NO_LABEL} | {name: index for index, name in enumerate(classes)}

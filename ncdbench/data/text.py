@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -85,17 +85,17 @@ def separator_of(text: str, path: Path) -> str:
 
 
 def csv_rows(
-    text: str, separator: str, path: Path, strip: bool = True, *, open_quotes: dict[int, int] | None = None
+    text: str, separator: str, path: Path, *, open_quotes: dict[int, int] | None = None
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line number. Without `strip`, cells keep the spaces around them.
+    """Each row that is not blank, with its line number.
 
     A quote that is left open, as in `"5 inch`, would swallow the rows after it. It is refused, or with `open_quotes`
     read as a plain character, and its column noted there under its line.
     """
-    lines = [*io.StringIO(text.replace("\0", ""), newline=None if strip else ""), ""]
+    lines = [*io.StringIO(text.replace("\0", ""), newline=None), ""]
     if len(lines) > 1 and not lines[-2].endswith(("\n", "\r")):
         lines[-2] += "\n"
-    dialect: dict = {"delimiter": separator, "skipinitialspace": strip}
+    dialect: dict = {"delimiter": separator, "skipinitialspace": True}
     start = 0
     while start < len(lines) - 1:
         reader, offset = csv.reader((lines[place] for place in range(start, len(lines))), **dialect), start
@@ -104,7 +104,7 @@ def csv_rows(
                 end = offset + reader.line_num
                 if end > start + 1 and (end == len(lines) or _holds_rows(row, separator)):
                     break
-                if any(cells := [cell.strip() for cell in row] if strip else row):
+                if any(cells := [cell.strip() for cell in row]):
                     yield start + 1, cells
                 start = end
             else:
@@ -141,54 +141,3 @@ def plain_cell(cell: str) -> str:
 def plain_head(head: str) -> str:
     """`filename` for `File name` and `file_name`."""
     return re.sub(r"[\W_]", "", head.lower())
-
-
-def find_columns(heads: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """Where each of `columns` stands among `heads`, if it does."""
-    plain = [plain_head(head) for head in heads]
-    places = {name: [plain.index(head) for head in known if head in plain] for name, known in columns.items()}
-    return {name: found[0] for name, found in places.items() if found}
-
-
-def read_table(
-    path: Path,
-    columns: Mapping[str, Sequence[str]],
-    *,
-    optional: Sequence[str] = (),
-    text: str | None = None,
-    strip: bool = True,
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and its cells under `columns`, for a table whose heads are fixed.
-
-    `columns` gives for each column the heads that stand for it, best first, as `plain_head` spells them.
-    Cells of an absent `optional` column are empty. `text` takes the place of the file's content.
-    """
-    text = read_text(path) if text is None else text
-    separator = separator_of(text, path)
-    rows = list(csv_rows(text, separator, path, strip))
-    required = [name for name in columns if name not in optional]
-    top, header = next((row for row in rows if find_columns(row[1], columns).keys() >= set(required)), (0, []))
-    if not header:
-        raise UserError(
-            f"{path} has no header with the columns {' and '.join(map(repr, required))}. "
-            f"Start it with: {','.join(columns)}"
-        )
-    places = find_columns(header, columns)
-    for line, cells in rows:
-        # Above the header stands a title, or rows that a sort has put there.
-        if cells == header or (line < top and not any(map(FILE_NAME.search, cells))):
-            continue
-        cells = fitted(cells, header, f"{path}, line {line}", separator)
-        row = {name: cells[places[name]] if name in places else "" for name in columns}
-        if any(row.values()):
-            yield line, {name: plain_cell(cell) for name, cell in row.items()} if strip else row
-
-
-def fitted(cells: list[str], header: Sequence[str], where: str, separator: str) -> list[str]:
-    """As many cells as `header` has."""
-    if any(cells[len(header) :]):
-        raise UserError(
-            f"{where}: more cells than the header has. Put quotes around a name with '{separator}' in it, "
-            "or give the column a head."
-        )
-    return (cells + [""] * len(header))[: len(header)]

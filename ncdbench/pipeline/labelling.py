@@ -1,6 +1,5 @@
 """Laying the user's labels on top of a split."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -16,10 +15,12 @@ from ncdbench.data.features import FeatureRows
 from ncdbench.data.finding import LISTED, Finder, read_labels
 from ncdbench.data.labels_file import JUNK, LabelsFile
 from ncdbench.data.labels_place import STEM, default_place, place_apart
-from ncdbench.data.sheet import read_sheet
+from ncdbench.data.sheet import SUFFIXES, read_sheet
 from ncdbench.data.table import FileImages, some
 from ncdbench.data.walk import LABELS_FILE
 from ncdbench.errors import UserError
+from ncdbench.records.folder import RunFolder
+from ncdbench.records.stages import Origin
 from ncdbench.splitting.drawn import DrawnSplit
 from ncdbench.splitting.relabel import with_labels
 
@@ -50,7 +51,9 @@ def labels_file_apart(split: DrawnSplit, out: Path) -> Path:
     if not (data := _location(split)):
         return runs / LABELS_FILE
     fingerprints = cache(lambda: set(_finder(split).fingerprints.values()))
-    return place_apart(runs, data, fingerprints, lambda: [(run.time, run.data) for run in _runs(runs) if run.data])
+    return place_apart(
+        runs, data, fingerprints, lambda: [(run.time, run.data) for run in _runs(split, out) if run.data]
+    )
 
 
 def labels_files(split: DrawnSplit, out: Path, named: str | Path | None) -> list[Path]:
@@ -108,7 +111,7 @@ def _sources(split: DrawnSplit, options: "RunOptions", finder: Finder) -> tuple[
     if given is None:
         _warn_of_unread(split, out)
     in_memory: Any = None if isinstance(given, str | Path) else given
-    columns = {name: head for name in COLUMN_OPTIONS if (head := getattr(options, name, None))}
+    columns = {name: head for name in COLUMN_OPTIONS if (head := getattr(options, name))}
     # A head that the data's own table has taken is meant for the labels only if they have it too.
     for name in columns.keys() & split.definition["made"].keys():
         heads = getattr(in_memory, "columns", []) if in_memory is not None else paths and read_sheet(paths[-1]).header
@@ -132,21 +135,21 @@ def _location(split: DrawnSplit) -> Path | None:
     return split.images.folder if isinstance(split.images, FileImages) and not split.definition["dataset"] else None
 
 
-def _runs(folder: Path) -> Iterator[EarlierRun]:
-    for path in folder.glob("*/config.json"):
+def _runs(split: DrawnSplit, out: Path) -> Iterator[EarlierRun]:
+    """The runs on data of this name."""
+    for path in (out / split.definition["name"]).glob(f"*/{RunFolder.ORIGIN}"):
         with suppress(OSError, ValueError):
-            config = json.loads(path.read_bytes())
-            data = Path(config["data"]).resolve() if config.get("data") else None
-            is_manifest = data and data.suffix.lower() in (".csv", ".tsv", ".txt") and not data.is_dir()
-            yield EarlierRun(
-                path.stat().st_mtime_ns, data.parent if data and is_manifest else data, config.get("labels")
-            )
+            origin = Origin.model_validate_json(path.read_bytes())
+            data = Path(origin.data).resolve() if origin.data else None
+            if data and isinstance(split.images, FileImages) and data.suffix.lower() in SUFFIXES:
+                data = data.parent  # a manifest's photos start at its folder
+            yield EarlierRun(path.stat().st_mtime_ns, data, origin.labels)
 
 
 def _warn_of_unread(split: DrawnSplit, out: Path) -> None:
     if split.truth and (usual := usual_labels_file(split, out)).exists():
         warn(f"{usual} is not read, since this data is a benchmark. Add --labels or --no-labels to use it.")
     data = _location(split)
-    runs = [run for run in _runs(out / split.definition["name"]) if not data or run.data in (None, data.resolve())]
+    runs = [run for run in _runs(split, out) if not data or run.data in (None, data.resolve())]
     if runs and (earlier := max(runs, key=lambda run: run.time).labels) and not Path(earlier).name.startswith(STEM):
         warn(f"The last run also had the labels in {earlier}. Add --labels {earlier} to keep them.")

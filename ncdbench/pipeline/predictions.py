@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ncdbench import files
 from ncdbench.data.images import Images
-from ncdbench.data.text import read_table, read_text
+from ncdbench.data.sheet import read_sheet
+from ncdbench.data.text import plain_head
 from ncdbench.errors import UserError
 from ncdbench.records.folder import RunFolder
 
 HEADERS = (b"image,cluster,name,confidence\n", b"image,cluster,name,confidence,flag\n")  # of every release
-COLUMNS = {name: (name,) for name in ("image", "cluster", "confidence", "flag")}
 
 
 def predictions_table(
@@ -64,13 +65,17 @@ def _changed(folder: RunFolder) -> UserError:
 def _readings(folder: RunFolder) -> Iterator[pd.DataFrame]:
     """As it was written, which may be with file names in no encoding; then as a spreadsheet saved it."""
     path = folder.predictions_file
-    for as_written in (True, False):
-        with suppress(OSError, ValueError, UserError):
-            text = path.read_bytes().decode("utf-8-sig", "surrogateescape") if as_written else read_text(path)
-            rows = [row for _, row in read_table(path, COLUMNS, optional=["flag"], text=text, strip=not as_written)]
+    for read in (_as_written, lambda path: read_sheet(path).frame().rename(columns=plain_head)):
+        with suppress(OSError, ValueError, KeyError, UserError):
+            cells = read(path)
             values = {
-                "cluster": np.array([int(row["cluster"]) for row in rows], int),
-                "confidence": [float(row["confidence"].replace(",", ".")) for row in rows],
-                "flag": [row["flag"] for row in rows],
+                "cluster": np.array([int(cell) for cell in cells["cluster"]], int),
+                "confidence": [float(cell.replace(",", ".")) for cell in cells["confidence"]],
+                "flag": list(cells.get("flag", [""] * len(cells))),
             }
-            yield pd.DataFrame(values, pd.Index([files.as_text(row["image"]) for row in rows], dtype=object))
+            yield pd.DataFrame(values, pd.Index([files.as_text(cell) for cell in cells["image"]], dtype=object))
+
+
+def _as_written(path: Path) -> pd.DataFrame:
+    """A file's name may begin with a space, which the reader of users' tables takes off."""
+    return pd.read_csv(path, dtype=object, na_filter=False, engine="python", encoding_errors="surrogateescape")

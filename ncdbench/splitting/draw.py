@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from ncdbench.class_names import clean_label
 from ncdbench.data.table import NO_LABEL, Table, composed, some
-from ncdbench.data.text import clean_label
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.drawn import DrawnSplit, Truth

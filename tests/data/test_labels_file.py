@@ -145,7 +145,7 @@ def test_read_only_folders_of_one_name_keep_their_labels_apart_also_after_a_move
 @pytest.mark.parametrize("has_fingerprints", [True, False])
 def test_a_file_under_the_plain_name_is_read_for_its_own_folder_alone(tmp_path, cards, labelled, has_fingerprints):
     (run := tmp_path / "runs/DCIM/refine-1").mkdir(parents=True)
-    (run / "config.json").write_text(json.dumps({"data": str(cards[1])}))
+    (run / "config.json").write_text(json.dumps({"data": str(cards[1]), "root": "data", "backbone": "tiny"}))
     mark = f"x{finder_of(cards[1]).fingerprints[0]:016x}" * has_fingerprints
     (run.parent / "ncdbench-labels.csv").write_text(f"image,label,checked,fingerprint\n0.jpg,owl,yes,{mark}\n")
     assert (labelled(cards[0]), labelled(cards[1])) == ({}, {"0.jpg": "owl"})

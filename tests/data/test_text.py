@@ -1,10 +1,9 @@
-from pathlib import Path
-
 import pytest
 
 from ncdbench.data.folders import read_folder
 from ncdbench.data.manifest import read_manifest
-from ncdbench.data.text import read_table, read_text
+from ncdbench.data.sheet import read_sheet
+from ncdbench.data.text import read_text
 
 
 @pytest.mark.parametrize("label", ["猫", "Чиж", "é", "ß", "🦊", "고양이", "قط", "α", "ǅ¤§", "x encoding: cp1252 é"])
@@ -33,13 +32,12 @@ def test_labels_that_look_alike_are_one_class(touch):
     assert read_manifest(folder / "m.csv").classes == ["épi noir"]
 
 
-def test_a_table_is_found_under_a_title():
-    text = "Birds, 2020, all\n\nNote, if any;File name;COUNT\nx, y;a.jpg;2\n;;\n;b.jpg\n"
-    columns = {"image": ["filename"], "count": ["count"], "size": ["size"]}
-    assert list(read_table(Path("t.csv"), columns, optional=["size"], text=text)) == [
-        (4, {"image": "a.jpg", "count": "2", "size": ""}),
-        (6, {"image": "b.jpg", "count": "", "size": ""}),
-    ]
+def test_a_table_is_found_under_a_title(tmp_path):
+    (tmp_path / "t.csv").write_text("Birds, 2020, all\n\nNote, if any;File name;COUNT\nx, y;a.jpg;2\n;;\n;b.jpg\n")
+    assert read_sheet(tmp_path / "t.csv").frame().to_dict("index") == {
+        4: {"Note, if any": "x, y", "File name": "a.jpg", "COUNT": "2"},
+        6: {"Note, if any": "", "File name": "b.jpg", "COUNT": ""},
+    }
 
 
 @pytest.mark.parametrize(

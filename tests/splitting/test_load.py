@@ -37,7 +37,7 @@ def test_class_folders_become_a_benchmark(pets, setting, counts):
     assert (len(split.labelled), len(split.unlabelled), len(split.test)) == counts
     assert not set(split.labelled) & set(split.unlabelled)
     assert (split.definition["name"], split.definition["known_classes"]) == ("pets", ["a", "b", "c"])
-    truth = split.truth
+    truth = reveal(split.truth)
     for rows, labels in (
         (split.labelled, split.labels),
         (split.unlabelled, truth.unlabelled),
