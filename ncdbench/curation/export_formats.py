@@ -28,7 +28,9 @@ def label_studio(table: pd.DataFrame) -> dict[str, str]:
     ElementTree.SubElement(view, "Image", name="image", value="$image")
     choices = ElementTree.SubElement(view, "Choices", name="label", toName="image", choice="single")
     for name in sorted(set(table["name"])):
-        ElementTree.SubElement(choices, "Choice", value=name)
+        # Label Studio takes a $ in a value for a field of the task. An alias is what it stores, and is plain text.
+        alias = {"alias": name} if "$" in name else {}
+        ElementTree.SubElement(choices, "Choice", {"value": name.replace("$", "\N{FULLWIDTH DOLLAR SIGN}"), **alias})
     ElementTree.indent(view)
     tasks = [_task(row) for row in table.to_dict("records")]
     return {"tasks.json": json.dumps(tasks, indent=1), "interface.xml": ElementTree.tostring(view, "unicode") + "\n"}

@@ -51,6 +51,8 @@ def from_clip(texts: list[str], model: str, weights: str, download: bool) -> tup
     import open_clip
     import torch
 
+    from ncdbench.models import hub
+
     model = model.replace("/", "-")
     if model not in open_clip.list_models():
         raise unknown("CLIP model", model, open_clip.list_models())
@@ -69,13 +71,21 @@ def from_clip(texts: list[str], model: str, weights: str, download: bool) -> tup
         # open_clip only warns when weights meet another activation than they were trained with.
         quick_gelu = bool(published.get("quick_gelu"))
         record = {"clip_weights": weights}
-        source = weights if download else _already_fetched(published, weights)
+        source = "" if download else _already_fetched(published, weights)
+
+    def load() -> tuple[Any, Any]:
+        # Left to fetch them itself, open_clip would log an error for weights that are merely not cached yet.
+        path = source or open_clip.factory.download_pretrained(published)
+        network = open_clip.create_model(model, path, force_quick_gelu=quick_gelu, require_pretrained=True)
+        return network, open_clip.get_tokenizer(model)(texts)
+
     try:
-        network = open_clip.create_model(model, source, force_quick_gelu=quick_gelu, require_pretrained=True)
-        tokens = open_clip.get_tokenizer(model)(texts)
+        network, tokens = hub.cached_or_fetched(load, download=download)
     except Exception as error:  # the hub, torch and safetensors each raise their own types
+        repository = open_clip.get_pretrained_cfg(model, weights).get("hf_hub", "").rstrip("/")
+        why = hub.why_not_fetched(repository, error) or str(error)[:300]
         raise UserError(
-            f"Cannot load CLIP {model} with the weights '{weights}': {str(error)[:300]}\n"
+            f"Cannot load CLIP {model} with the weights '{weights}': {why}\n"
             "Give a matching --clip-model and --clip-weights FILE, or vectors with --embeddings FILE.json."
         ) from error
     with torch.inference_mode():

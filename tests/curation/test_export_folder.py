@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -123,3 +124,10 @@ def test_label_studios_pictures_lie_where_the_printed_steps_make_it_serve_them(e
         served = root / parse_qs(address.query)["d"][0]
         assert address.path == "/data/local-files/" and served.parent == storage
         assert Image.open(served).convert("L").getpixel((0, 0)) == shade
+
+
+def test_label_studio_takes_no_class_for_a_field_of_the_task(export):
+    out = export({"a.png": "$5 bill", "b.png": "<b> & c"}, "label-studio")
+    choices = list(ElementTree.parse(out / "interface.xml").iter("Choice"))
+    assert [choice.get("alias", choice.get("value")) for choice in choices] == ["$5 bill", "<b> & c"]
+    assert not any("$" in choice.get("value") for choice in choices)
