@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ncdbench.class_names import MAYBE_A_CLASS, class_key, is_unnamed, no_classes, one_spelling
+from ncdbench.class_names import MAYBE_A_CLASS, class_key, is_unnamed, means_no_label, no_classes, one_spelling
 from ncdbench.console import note, warn
 from ncdbench.data.addresses import Locator, plain_path
 from ncdbench.data.check import Checked, remembered_fingerprints, scan_images
@@ -77,15 +77,9 @@ class Finder:
         """The row to save. Junk that is one of several copies stays: once deleted, it must not mean another."""
         fingerprint = self.fingerprints.get(row)
         stays = label == JUNK and len(self._copies.get(fingerprint, [])) > 1
-        return Entry(
-            self.images.names[row],
-            label,
-            checked,
-            fingerprint,
-            "",
-            self._checked.looks.get(row, b""),
-            stays,
-        )
+        # A class that an earlier page let be named `None` is told from a typed `None` by its rows' lack of a look.
+        look = b"" if label and means_no_label(label) else self._checked.looks.get(row, b"")
+        return Entry(self.images.names[row], label, checked, fingerprint, "", look, stays)
 
     def named(self, addresses: Sequence[str], table: Path | None = None) -> list[int | None]:
         """The row that lies at each address today, whatever it shows."""
@@ -191,7 +185,9 @@ def settle(
             other := chosen.setdefault(row, entry if label == entry.label else entry._replace(label=label))
         ).label != label:
             conflicts.append(f"{names[row]} is '{other.label}' and '{label}' (line {entry.line})")
-        elif entry.image != names[row] and composed(plain_path(entry.image)) != composed(names[row]):
+        elif entry.image != names[row] and not f"/{composed(plain_path(entry.image))}".endswith(
+            f"/{composed(names[row])}"
+        ):
             moved.append(f"{entry.image} as {names[row]}")
     if conflicts:
         raise UserError(f"{source} gives photos two labels. Keep one row of each: {some(conflicts, LISTED)}.")
@@ -234,7 +230,7 @@ def _classes(path: Path | str | None, entries: Sequence[Entry], classes: Collect
         for entry in entries
         if not entry.typed and (entry.label.lower() in MAYBE_A_CLASS or (entry.fingerprint and not entry.look))
     }
-    named = {*filter(str.isalpha, named), *classes}
+    named = {label for label in named if label[:1].isalpha()} | set(classes)
     none = no_classes({label: count for label, count in counts.items() if label not in named})
     if words := sorted(none - {""}):
         warn(f"These labels name no class, and are passed over: {some(f'{word!r} ({where(word)})' for word in words)}")

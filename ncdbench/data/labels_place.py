@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ncdbench import files
 from ncdbench.console import warn
-from ncdbench.data.labels_file import LabelsFile
+from ncdbench.data.labels_file import Entry, LabelsFile
 from ncdbench.data.walk import LABELS_FILE
 from ncdbench.errors import UserError
 
@@ -36,18 +36,19 @@ def place_apart(
     if own.exists():
         return own
     for path in sorted(runs.glob(f"{STEM}*.csv")):
-        marks = _fingerprints_in(path)
-        if marks and (photos := fingerprints()):
-            shared = sum(mark in photos for mark in marks)
-            # Several folders may have written to the plain name, and each must find its rows.
-            if 2 * shared > len(marks) or (shared and path.name == LABELS_FILE):
-                return path
-        elif path.name == LABELS_FILE:
+        entries = _entries_in(path)
+        marks = {entry.fingerprint for entry in entries if entry.fingerprint}
+        shared = len(marks.intersection(fingerprints())) if marks else 0
+        # Several folders may have written to the plain name, and each must find its rows.
+        if 2 * shared > len(marks) or (shared and path.name == LABELS_FILE):
+            return path
+        if path.name == LABELS_FILE:
             made = sorted(earlier())
             users = {source for time, source in made if time <= path.stat().st_mtime_ns} or {s for _, s in made[:1]}
             if users <= {data.resolve()}:
                 return path
-            if data.resolve() in users or not all(source.exists() for source in users):
+            is_doubtful = data.resolve() in users or not all(source.exists() for source in users)
+            if is_doubtful and any(entry.label and not entry.fingerprint for entry in entries):
                 warn(
                     f"{path} may belong to other data of the same name, so it is not read. "
                     f"If it is this data's, add --labels {path}"
@@ -55,7 +56,7 @@ def place_apart(
     return own
 
 
-def _fingerprints_in(path: Path) -> set[int]:
+def _entries_in(path: Path) -> list[Entry]:
     with suppress(UserError):  # if it is this data's file, the reading that follows says what is wrong with it
-        return {entry.fingerprint for entry in LabelsFile.read(path).entries() if entry.fingerprint}
-    return set()
+        return LabelsFile.read(path).entries()
+    return []

@@ -254,6 +254,9 @@ def test_a_class_that_an_earlier_page_named_none_stays(photos, labelled):
     rows = "".join(f"{n}.jpg,{label},yes,x{marks[n]:016x}\n" for n, label in enumerate(["None", "NA", "a", "A"]))
     (photos / "ncdbench-labels.csv").write_text(f"image,label,checked,fingerprint\n{rows}")
     assert list(labelled(photos).values()) == ["None", "NA", "a", "A"]
+    (photos / "ncdbench-labels.csv").unlink()
+    save(photos, {"0.jpg": "None"})
+    assert labelled(photos) == {"0.jpg": "None"}
 
 
 def test_labels_may_be_in_memory_or_in_a_workbook(photos, labelled, tmp_path):
