@@ -107,6 +107,9 @@ def label_column(sheet: Sheet, taken: Collection[int | None], named: str | None 
     if named:
         return named_column(sheet, named, "--label-column")
     if (place := sheet.place(*heads.LABEL_HEADS)) is not None:
+        twins = [other for other, head in enumerate(sheet.header) if head == sheet.header[place] and other != place]
+        if any(sheet.column(twin) != sheet.column(place) for twin in twins):
+            raise UserError(f"{sheet.source} has two columns headed '{sheet.header[place]}'. Give one another head.")
         return place
     if sheet.place("cluster", "source") is not None and (place := sheet.place("name")) not in (None, *taken):
         return place  # as in our own predictions.csv and collection.csv

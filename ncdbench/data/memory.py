@@ -1,7 +1,7 @@
 """Data that a program holds in memory."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -52,12 +52,14 @@ def table_of(
 ) -> Table:
     """`folder` is where relative paths start, by default the current one."""
     reading = Reading(no_labels, image_column, label_column)
+    if isinstance(data, Iterator):  # such as `Path.glob` gives
+        data = list(data)
     if isinstance(data, pd.Series):
         data = data.to_frame("image" if _all(data, str | os.PathLike | Image.Image) else "features")
     if isinstance(data, pd.DataFrame):
         return table_of_any_frame(data, folder, reading)
     if isinstance(data, Mapping):
-        if any(str(key).lower() == "features" for key in data) or len({np.shape(v)[:1] for v in data.values()}) != 1:
+        if any(str(key).lower() == "features" for key in data) or not _are_columns(data):
             return feature_table(data)
         return table_of_any_frame(_frame_of_columns(data), folder, reading)
     is_pair = isinstance(data, tuple) and len(data) in (2, 3) and not _all(data, str | os.PathLike | Image.Image)
@@ -167,6 +169,11 @@ def _held(pictures: Any, names: Sequence[Any] | None) -> HeldImages:
         except (OSError, ValueError, AssertionError, AttributeError) as error:
             raise UserError(f"The image {name} cannot be read, or was closed: {error}") from error
     return HeldImages(pictures, names)
+
+
+def _are_columns(data: Mapping[Any, Any]) -> bool:
+    lengths = {len(values) if isinstance(values, Sized) else 0 for values in data.values()}
+    return len(lengths) == 1 and lengths != {0}
 
 
 def _frame_of_columns(data: Mapping[Any, Any]) -> pd.DataFrame:

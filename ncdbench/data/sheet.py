@@ -129,7 +129,7 @@ def _arranged(sheet: Sheet, lines: Lines, heads: Sequence[str | None]) -> Sheet:
     for line, cells in lines:
         if cells == header:
             continue
-        if line < top and not (any(map(names_a_picture, cells)) if has_pictures else _is_full(cells, lines)):
+        if line < top and not (_lists_a_picture(cells) if has_pictures else _is_full(cells, lines)):
             sheet.title.append(cells)
         elif cells[0].startswith("[") and all(TYPE_MARK.fullmatch(cell) for cell in cells if cell):
             sheet.types.append(cells)
@@ -146,6 +146,11 @@ def _fitted(sheet: Sheet, line: int, cells: list[str]) -> list[str]:
             f"'{sheet.separator}' in it, or give the column a head."
         )
     return (cells + [""] * width)[:width]
+
+
+def _lists_a_picture(cells: list[str]) -> bool:
+    """A title may mention one, as in `# like a.jpg` or `Example: a.jpg`."""
+    return any(names_a_picture(cell) and not cell.startswith("# ") and ": " not in cell for cell in cells)
 
 
 def _is_full(cells: list[str], lines: Lines) -> bool:

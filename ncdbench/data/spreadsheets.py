@@ -40,7 +40,7 @@ def restored(labels: Collection[str], originals: Iterable[str], where: Callable[
             )
         if was:
             found[label] = was.pop()
-        elif MADE_BY_A_SPREADSHEET.fullmatch(label):
+        elif _is_made(label):
             doubtful.append(f"'{label}' ({where(label)})")
     if found:
         changes = some(f"'{label}' as '{name}' ({where(label)})" for label, name in found.items())
@@ -54,7 +54,11 @@ def restored(labels: Collection[str], originals: Iterable[str], where: Callable[
 
 
 def _is_made(name: str) -> bool:
-    return bool(MADE_BY_A_SPREADSHEET.fullmatch(name) or ((date := NUMBERS.fullmatch(name)) and date[3]))
+    """A date or a number in a form that spreadsheets write. `1.2.3` is a code."""
+    return bool(
+        MADE_BY_A_SPREADSHEET.fullmatch(name)
+        or ((date := NUMBERS.fullmatch(name)) and date[3] and (name.count(".") != 2 or len(date[3]) == 4))
+    )
 
 
 def _values(name: str) -> set[object]:

@@ -221,7 +221,7 @@ def test_what_was_saved_is_what_is_read_after_any_changes(tmp_path, separator):
     ("name", "changed"),
     [
         *(("007", "7"), ("1.10", "1.1"), ("1E5", "1.00E+05"), ("SEPT2", "02-Sep"), ("12-25", "Dec-25")),
-        *(("3-4", form) for form in ("03-Apr", "4-Mar", "03. Apr", "2027-03-04", "3/4/2027")),
+        *(("3-4", form) for form in ("03-Apr", "4-Mar", "03. Apr", "2027-03-04", "3/4/2027", "3/4/27")),
     ],
 )
 def test_what_a_spreadsheet_made_of_a_class_is_no_new_class(photos, labelled, capsys, name, changed):

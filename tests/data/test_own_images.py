@@ -68,6 +68,7 @@ SAVED = {
     "windows": CLEAN.replace("/", "\\").encode("cp1252"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "typed": CLEAN.replace("image,label", "My photos\n\n Image , LABEL\n,").replace("e.jpg,", "e.jpg").encode(),
+    "commented": f"# like p/a.jpg\n{CLEAN}".encode(),
     "no header": CLEAN.removeprefix("image,label\n").encode(),
     "reordered": (
         "Class,n,File name\n,1,./p/e.jpg\nGröße,,p/café.jpg\n" + "'=1+1,,p/c.jpg\nNA,,p/b.jpg\n007,,p/a.jpg"
@@ -102,6 +103,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, form):
         ("image,label\na.jpg,x\nTotal,1", "line 3: 'Total' is no picture file"),
         ("image,label\n,x", "line 2: the label 'x' has no image"),
         ('image,label\na.jpg,"x\ny"', "line 2: a name spans several lines"),
+        ("image,label,label\na.jpg,x,y", "two columns headed 'label'"),
         ("image,label\na.jpg,x,y", "line 2: more cells"),
         ('image,label\na.jpg,"x\nb.jpg,y', "quote left open"),
     ],
