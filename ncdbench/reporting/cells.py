@@ -2,16 +2,20 @@
 
 import json
 import math
-import os
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ncdbench.records.stages import Result
+from ncdbench.records.upgrade import implied_values
 from ncdbench.reporting.papers import scale
+
+FOLLOWS_THE_COUNT = {"batch_size"}  # the built-in defaults that depend on the number of classes
+# The seed is what a cell averages over. Where framing changes a picture, the digest of the images shows it.
+NOT_COMPARED = {"seed", "framing"}
 
 
 class Conditions(NamedTuple):
@@ -33,6 +37,7 @@ class Column(NamedTuple):
     data: str
     split: str
     weights: str | None
+    images: str | None
     given_classes: int | None
 
 
@@ -42,6 +47,10 @@ class Variant(NamedTuple):
     method: str
     overrides: str  # JSON with sorted keys; empty for the method's defaults
     code: str = ""  # the digest of a plugin
+    defaults: str = ""  # JSON: its values of the defaults that changed between runs, which is mostly none
+
+
+Key = tuple[Conditions, Column, Variant]
 
 
 @dataclass(eq=False)
@@ -66,15 +75,6 @@ class Cell:
     def seconds(self) -> float:
         return fmean(run.seconds for run in self.runs)
 
-    @cached_property
-    def by_config(self) -> list[list[Result]]:
-        """The runs, grouped by config. There is one group unless the defaults changed between runs."""
-        configs = [run.config | {"seed": None} for run in self.runs]
-        groups = defaultdict(list)
-        for run, config in zip(self.runs, configs, strict=True):
-            groups[configs.index(config)].append(run)
-        return list(groups.values())
-
 
 class Score(NamedTuple):
     mean: float
@@ -89,24 +89,68 @@ def overrides_key(overrides: dict[str, object]) -> str:
 
 
 def group(results: dict[Path, Result]) -> tuple[list[Cell], dict[Path, str]]:
-    """The cells of these results, and the files left out because a newer one has the same seed."""
-    paths: dict[tuple[Conditions, Column, Variant], dict[int, list[Path]]] = defaultdict(dict)
+    """The cells of these results, which come oldest first, and those left out because a newer one has the same seed."""
+    keys = _keys(results)
+    changed = _changed_defaults(results, keys)
+    paths: dict[Key, dict[int, list[Path]]] = defaultdict(dict)
     for path, run in results.items():
-        k = run.k
-        estimator = k.estimator if k.source == "estimated" else None
-        key = (
-            Conditions(run.setting, str(run.recipe), k.source, estimator),
-            Column(run.data, run.digests.split, run.digests.weights, k.classes if k.source == "given" else None),
-            Variant(run.method, overrides_key(run.overrides), run.code or ""),
-        )
-        paths[key].setdefault(run.seed, []).append(path)
+        conditions, column, variant = keys[path]
+        if names := changed[conditions, variant]:
+            config = implied_values(dict.fromkeys(names)) | run.config
+            variant = variant._replace(defaults=json.dumps({name: config.get(name) for name in sorted(names)}))
+        paths[conditions, column, variant].setdefault(run.seed, []).append(path)
 
     cells, repeated = [], {}
     for key, by_seed in paths.items():
         runs = []
-        for seed, copies in sorted(by_seed.items()):
-            *older, newest = sorted(copies, key=os.path.getmtime)
+        for seed, (*older, newest) in sorted(by_seed.items()):
             repeated.update(dict.fromkeys(older, f"seed {seed} is counted once, from the newer {newest}"))
             runs.append(results[newest])
         cells.append(Cell(*key, runs))
     return cells, repeated
+
+
+def _keys(results: dict[Path, Result]) -> dict[Path, Key]:
+    keys = {}
+    for path, run in results.items():
+        k, digests = run.k, run.digests
+        keys[path] = (
+            Conditions(run.setting, str(run.recipe), k.source, k.estimator if k.source == "estimated" else None),
+            Column(
+                run.data, digests.split, digests.weights, digests.images, k.classes if k.source == "given" else None
+            ),
+            Variant(run.method, overrides_key(run.overrides), run.code or ""),
+        )
+    return keys
+
+
+def _changed_defaults(results: dict[Path, Result], keys: dict[Path, Key]) -> dict[tuple[Conditions, Variant], set[str]]:
+    """For each row, the config keys in which runs on one data set differ though nobody set them."""
+    alike = defaultdict(list)
+    for path, run in results.items():
+        alike[keys[path]].append(run)
+    changed: dict[tuple[Conditions, Variant], set[str]] = defaultdict(set)
+    for (conditions, _, variant), runs in alike.items():
+        for one, other in combinations(_distinct(runs), 2):
+            names = _differences(one.config, other.config)
+            if one.k.classes != other.k.classes:
+                # Any default of a plugin may follow the count, and an edited one would have changed its digest.
+                names = set() if variant.code else names - FOLLOWS_THE_COUNT
+            changed[conditions, variant] |= names
+    return changed
+
+
+def _distinct(runs: list[Result]) -> list[Result]:
+    """One run for each config and count, so that many seeds are not compared in all their pairs."""
+    chosen: list[Result] = []
+    for run in runs:
+        if not any(run.config == other.config and run.k.classes == other.k.classes for other in chosen):
+            chosen.append(run)
+    return chosen
+
+
+def _differences(one: dict[str, Any], other: dict[str, Any]) -> set[str]:
+    """A key that an older record lacks counts with the value that its absence implies."""
+    implied = implied_values(one | other)
+    one, other = implied | one, implied | other
+    return {name for name in (one.keys() | other.keys()) - NOT_COMPARED if one.get(name) != other.get(name)}

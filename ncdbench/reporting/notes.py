@@ -1,6 +1,6 @@
 """What a reader must know about a table's measured figures. It is printed under the table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ncdbench.reporting.table import NOISE_UNKNOWN, SEES_NAMES, WITHIN_NOISE, Row
@@ -16,6 +16,7 @@ def measured_notes(rows: list[Row]) -> Iterator[str]:
         yield f"{WITHIN_NOISE} The lead is within seed noise (Welch's t-test, 5% level)."
     if NOISE_UNKNOWN in marks:
         yield f"{NOISE_UNKNOWN} The leader or the runner-up has one seed, so the lead may be noise."
+    yield from _versions(rows)
     yield from _approximations(rows)
     for data in dict.fromkeys(data for row in rows for data in row.cells):
         yield from _column_notes(data, rows)
@@ -23,6 +24,17 @@ def measured_notes(rows: list[Row]) -> Iterator[str]:
     yield (
         f"Mean ± standard deviation over seeds. Time is one run's training and prediction, on {' or '.join(devices)}."
     )
+
+
+def _versions(rows: list[Row]) -> Iterator[str]:
+    codes = Counter(method for method, _ in {(row.variant.method, row.variant.code) for row in rows})
+    if edited := sorted(method for method, count in codes.items() if count > 1):
+        yield (
+            f"A plugin's code changed between the runs of {', '.join(edited)}, so each version has its own row. "
+            "The digits after “code” begin the `code` of its result.json."
+        )
+    if changed := sorted({row.variant.method for row in rows if row.variant.defaults}):
+        yield f"The defaults of {', '.join(changed)} changed between runs, so each set of defaults has its own row."
 
 
 def _approximations(rows: list[Row]) -> Iterator[str]:
@@ -46,13 +58,8 @@ def _approximations(rows: list[Row]) -> Iterator[str]:
 
 
 def _column_notes(data: str, rows: list[Row]) -> Iterator[str]:
-    cells = {row.label: row.cells[data] for row in rows if data in row.cells}
-    runs = [run for cell in cells.values() for run in cell.runs]
+    runs = [run for row in rows if data in row.cells for run in row.cells[data].runs]
     if counts := sorted({run.k.classes for run in runs if run.k.source == "estimated"}):
         yield f"{data}: {counts[0]}{f' to {counts[-1]}' if counts[1:] else ''} classes estimated."
     if unreadable := max(len(run.skipped_images) for run in runs):
         yield f"{data}: unreadable images left out: {unreadable}."
-    if len({run.digests.images for run in runs}) > 1:
-        yield f"{data}: the image files were not the same in all runs."
-    if changed := [label for label, cell in cells.items() if len(cell.by_config) > 1]:
-        yield f"{data}: the defaults were not the same in all seeds of {', '.join(changed)}."

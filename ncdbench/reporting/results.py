@@ -12,21 +12,45 @@ from ncdbench.records.stages import Result
 from ncdbench.reporting.papers import HEADINGS
 
 TABULATED = {key for headings in HEADINGS.values() for key in headings}
+MANY = ".jsonl"  # the suffix of a file with one result a line
 NOT_A_RUN = re.compile(r"(pretrain|estimate)-[0-9a-f]+")
 
 
 def read_results(places: Iterable[Path]) -> tuple[dict[Path, Result], dict[Path, str]]:
-    """The results in these files and folders, and the reason for each one that was skipped."""
-    results: dict[Path, Result] = {}
+    """The results in these files and folders, the oldest first, and the reason for each one that was skipped.
+
+    A record of a JSON Lines file goes by the name `FILE:LINE`.
+    """
     skipped: dict[Path, str] = {}
+    files = []
     for path in _result_files(places, skipped):
         try:
-            results[path] = _checked(parse_record(Result, path.read_bytes()))
-        except ValueError as error:
-            skipped[path] = f"not a result that this version reads ({error})"
+            files.append((path.stat().st_mtime_ns, path, path.read_bytes()))
         except OSError as error:
             skipped[path] = f"cannot be read ({error.strerror})"
+    results: dict[Path, Result] = {}
+    for _, path, content in sorted(files):
+        read, faults = _parse(_records(path, content))
+        results |= read
+        # Another program's log is named once, and not for each of its lines.
+        skipped |= faults if read else {path: next(iter(faults.values()), "empty")}
     return results, skipped
+
+
+def _records(path: Path, content: bytes) -> dict[Path, bytes]:
+    if path.suffix != MANY:
+        return {path: content}
+    return {Path(f"{path}:{number}"): line for number, line in enumerate(content.splitlines(), 1) if line.strip()}
+
+
+def _parse(records: dict[Path, bytes]) -> tuple[dict[Path, Result], dict[Path, str]]:
+    results, faults = {}, {}
+    for name, text in records.items():
+        try:
+            results[name] = _checked(parse_record(Result, text))
+        except ValueError as error:
+            faults[name] = f"not a result that this version reads ({error})"
+    return results, faults
 
 
 def _checked(result: Result) -> Result:
@@ -68,3 +92,5 @@ def _result_files(places: Iterable[Path], skipped: dict[Path, str]) -> Iterator[
                     yield folder / RunFolder.RECORD
             elif RunFolder.ORIGIN in files and not NOT_A_RUN.fullmatch(folder.name):
                 skipped[folder] = "unfinished; repeat its command to resume it"
+            else:
+                yield from (folder / file for file in files if file.endswith(MANY) and is_new(folder, file))

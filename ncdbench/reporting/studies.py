@@ -31,8 +31,8 @@ def _setting_studies(cells: list[Cell]) -> Iterator[Study]:
     """One numeric setting, such as beta, changed alone on one split."""
     groups = defaultdict(list)
     for cell in cells:
-        groups[cell.conditions, cell.column, cell.variant.method].append(cell)
-    for (_, column, method), alike in groups.items():
+        groups[cell.conditions, cell.column, cell.variant._replace(overrides="")].append(cell)
+    for (_, column, (method, *_)), alike in groups.items():
         for name in sorted({name for cell in alike for name in cell.runs[0].overrides}):
             values = [
                 (run.overrides.get(name, run.config.get(name)), cell)

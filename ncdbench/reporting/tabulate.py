@@ -52,27 +52,29 @@ def _lineup(cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:
     variants = defaultdict(set)
     for cell in cells:
         variants[cell.variant.method].add(cell.variant)
-    entrants = {_entrant(own) for own in variants.values()}
+    entrants = {variant for own in variants.values() for variant in _entrants(own)}
     ablated = {}
     for method in sorted(variants, key=lambda method: rank(method, METHODS)):
         others = variants[method] - entrants
         # Only data sets on which a variant ran, so that the table has no idle columns.
         if columns := {cell.column for cell in cells if cell.variant in others}:
-            rows = variants[method] | {Variant(ABLATION_BASE.get(method, ""), "")}
+            bases = variants.get(ABLATION_BASE.get(method, ""), set())
+            rows = variants[method] | {base for base in bases if not base.overrides}
             ablated[method] = [cell for cell in cells if cell.variant in rows and cell.column in columns]
     return [cell for cell in cells if cell.variant in entrants], ablated
 
 
-def _entrant(variants: set[Variant]) -> Variant | None:
-    """What stands for a method among the others: its defaults, else its one variant unless an ablation."""
-    first = min(variants)
-    if not first.overrides:
-        return first
-    return first if len(variants) == 1 and first not in _named_ablations(first.method) else None
+def _entrants(variants: set[Variant]) -> set[Variant]:
+    """What stands for a method among the others: its defaults, and its tuned run if it has just one.
+
+    To choose among several by their scores would be to tune on the test. Ablations are not tuned runs.
+    """
+    tuned = {variant.overrides for variant in variants} - {"", *_named_ablations(min(variants).method)}
+    return {variant for variant in variants if not variant.overrides or {variant.overrides} == tuned}
 
 
-def _named_ablations(method: str) -> list[Variant]:
-    return [Variant(method, overrides_key(values)) for values in VARIANTS.get(method, {}).values() if values]
+def _named_ablations(method: str) -> list[str]:
+    return [overrides_key(values) for values in VARIANTS.get(method, {}).values() if values]
 
 
 def _table(protocol: str, conditions: Conditions, cells: list[Cell], ablated: str | None, published: bool) -> Table:
@@ -81,7 +83,8 @@ def _table(protocol: str, conditions: Conditions, cells: list[Cell], ablated: st
     rows: dict[Variant, Row] = {}
     for cell in sorted(cells, key=lambda cell: list(columns).index(cell.column)):
         method, name = cell.variant.method, names[cell.variant]
-        shown_name = name or ("default" if method == ablated else "")
+        is_full = method == ablated and not cell.variant.overrides
+        shown_name = "; ".join(filter(None, ["default" if is_full else "", name]))
         label = method_label(method, shown_name, adapted=cell.runs[0].adapted)
         _fill(
             rows.setdefault(cell.variant, Row(label, cell.variant, name)),
@@ -132,5 +135,6 @@ def _place(row: Row, ablated: str | None) -> tuple[object, ...]:
     """As in the papers: an ablation runs from the base method, through the variants, to the full method."""
     method = row.variant.method
     named = _named_ablations(method)
-    position = named.index(row.variant) if row.variant in named else len(named)
-    return method == ablated, rank(method, METHODS), not row.variant.overrides, position, rank(row.label, [])
+    position = named.index(row.variant.overrides) if row.variant.overrides in named else len(named)
+    is_full = method == ablated and not row.variant.overrides
+    return method == ablated, rank(method, METHODS), is_full, position, rank(row.label, [])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from ncdbench.errors import UserError
@@ -60,3 +62,13 @@ def test_a_missing_or_empty_folder_is_an_error(runs):
     runs.mkdir()
     with pytest.raises(UserError, match="ncdbench discover"):
         report(runs)
+
+
+def test_a_json_lines_file_holds_one_result_a_line(add, runs, tmp_path):
+    lines = [add("uno", score, seed=seed).read_text() for seed, score in [(0, 0.9), (1, 0.4), (0, 0.6)]]
+    (kept := tmp_path / "kept").mkdir()
+    (kept / "plan.jsonl").write_text("\r\n".join([*lines, "", "{"]), encoding="utf-8-sig")
+    (kept / "log.jsonl").write_text(f"{json.dumps({'loss': 1})}\n" * 100)
+    made = report([kept, kept / "plan.jsonl"])
+    assert made.tables[0].frame.iloc[0, 0] == "50.0 ± 14.1"
+    assert {path.name for path in made.skipped} == {"plan.jsonl:1", "plan.jsonl:5", "log.jsonl"}

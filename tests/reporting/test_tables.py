@@ -86,9 +86,9 @@ def test_other_conditions_get_another_table(add, runs, change):
 
 
 @pytest.mark.parametrize(
-    "change", [{"digests": {"split": "cub-ncd-2"}}, {"digests": {"weights": "x"}}, {"k": {"classes": 9}}]
+    "change", [*({"digests": {name: "other"}} for name in ("split", "weights", "images")), {"k": {"classes": 9}}]
 )
-def test_another_split_weights_or_given_count_gets_another_column(add, runs, change):
+def test_another_split_weights_images_or_given_count_gets_another_column(add, runs, change):
     add("uno", 0.5, k={"source": "given"})
     add("iic", 0.7, **{**change, "k": {"source": "given", **change.get("k", {})}})
     [table] = report(runs).tables
@@ -169,13 +169,10 @@ def test_the_adapter_is_scored_only_in_the_study_of_its_depth(add, runs):
 def test_approximations_and_doubts_stand_under_the_table(add, runs):
     add("uno", 0.5, approximations=["4 stored views", "short pretraining"])
     add("iic", 0.5, approximations=["4 stored views"], skipped_images=["a.jpg"])
-    add("iic", 0.5, approximations=["4 stored views"], seed=1, config={"lr": 9}, digests={"images": "other"})
     assert set(report(runs).tables[0].notes) > {
         "Approximations: 4 stored views.",
         "Approximations for uno: short pretraining.",
         "cub: unreadable images left out: 1.",
-        "cub: the image files were not the same in all runs.",
-        "cub: the defaults were not the same in all seeds of iic.",
     }
 
 
