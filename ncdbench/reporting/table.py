@@ -1,7 +1,8 @@
 """A finished table, which every format draws in its own way."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Literal
 
 import pandas as pd
@@ -87,12 +88,24 @@ class Table:
         sources = dict.fromkeys(row.source for row in self.rows)
         return [[row for row in self.rows if row.source == source] for source in sources]
 
+    def parts(self, most: int) -> list["Table"]:
+        """The table cut into parts of at most so many data sets, each with the rows that have figures in it."""
+        cuts = [self.data[start : start + most] for start in range(0, len(self.data), most)]
+        return [
+            replace(self, data=data, rows=[row for row in self.rows if any(at in data for at, _ in row.entries)])
+            for data in cuts
+        ]
+
     @property
     def frame(self) -> pd.DataFrame:
         """The table as printed: text, with a column for each (data set, heading)."""
-        columns = pd.MultiIndex.from_product([self.data, self.headings], names=["data", "metric"])
-        body = [[str(row.entries.get(column, "")) for column in columns] for row in self.rows]
-        return pd.DataFrame(body, pd.Index([row.label for row in self.rows], name="method"), columns)
+        return self.frame_of(lambda entry, _: str(entry or ""))
+
+    def frame_of(self, text: Callable[[Entry | None, str], str]) -> pd.DataFrame:
+        columns = list(product(self.data, self.headings))
+        body = [[text(row.entries.get(column), column[1]) for column in columns] for row in self.rows]
+        labels = pd.Index([row.label for row in self.rows], object, name="method")
+        return pd.DataFrame(body, labels, pd.MultiIndex.from_tuples(columns, names=["data", "metric"]), object)
 
     @property
     def figures(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import pandas as pd
 from rich.filesize import decimal
 
 HEADLINES = ("gcd/all", "task-aware/acc")
@@ -17,12 +18,10 @@ def label(entry: dict[str, Any]) -> str:
 
 
 def summary(outcome: dict[str, Any]) -> str:
-    """One line for each run, then the totals and each distinct error."""
+    """A table of the runs, then the totals and each distinct error."""
     runs = outcome["runs"]
     lines = [outcome["description"], ""] if outcome["description"] else []
-    for entry in runs:
-        scores = [f": {key} {100 * entry['metrics'][key]:.1f}" for key in HEADLINES if key in entry["metrics"]]
-        lines.append(f"{entry['status']:<9}{label(entry)}{''.join(scores)}")
+    lines.append(_table(runs))
     counts = Counter(WORDS.get(entry["status"], entry["status"]) for entry in runs)
     lines += ["", f"{_runs(len(runs))}: " + ", ".join(f"{count} {word}" for word, count in counts.items())]
     errors = Counter(entry["error"] for entry in runs if entry["error"])
@@ -36,6 +35,16 @@ def summary(outcome: dict[str, Any]) -> str:
     for reason, count in errors.items():
         lines.append(f"Cannot size {_runs(count)}: {reason}" if disk else f"{_runs(count)} failed: {reason}")
     return "\n".join(lines)
+
+
+def _table(runs: list[dict[str, Any]]) -> str:
+    parts = [
+        [{key: run[key] for key in ("status", "method", "variant", "data", "setting", "seed")} for run in runs],
+        [{key: str(value) for key, value in (run["options"] | run["set"]).items()} for run in runs],
+        [{key: f"{100 * run['metrics'][key]:.1f}" for key in HEADLINES if key in run["metrics"]} for run in runs],
+    ]
+    table = pd.concat([pd.DataFrame(part, dtype=object) for part in parts], axis=1).fillna("")
+    return table.loc[:, (table != "").any()].to_string(index=False)
 
 
 def _runs(count: int) -> str:
