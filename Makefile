@@ -3,9 +3,10 @@ BIN := .venv/bin
 READY := .venv/.ready
 DATA ?= plankton plants grocery omniglot caltech101 birds100 cifar100-mini leaderboards/splits/cars196.json
 PLANS ?= leaderboard long-tail
+RESULTS := leaderboards/results
 BIRDS ?= birds100
 
-.PHONY: demo test test-weights lint check-install leaderboard cars cifar100 tables bench gpu-check gpu-suite gpu-bench gpu-recipe
+.PHONY: demo test test-weights lint check-install docs leaderboard cars cifar100 tables page bench gpu-check gpu-suite gpu-bench gpu-recipe
 
 demo: $(READY)
 	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
@@ -26,21 +27,26 @@ lint: $(READY)
 check-install: $(READY)
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-install
 
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
+
 leaderboard: $(READY)
-	for plan in $(PLANS); do $(BIN)/ncdbench sweep $$plan $(addprefix --data ,$(DATA)) \
-		--parallel 2 --out runs/leaderboard || exit; done
-	$(BIN)/python -m benchmarks.recorded keep runs/leaderboard leaderboards/results
+	for plan in $(PLANS); do \
+		$(BIN)/ncdbench sweep $$plan $(addprefix --data ,$(DATA)) --parallel 2 --out runs/$$plan && \
+		$(BIN)/python -m benchmarks.recorded keep runs/$$plan $(RESULTS)/$$plan.jsonl || exit; done
 	$(MAKE) tables
 
 cars cifar100: $(READY)
 	$(BIN)/ncdbench sweep leaderboards/$@.toml --parallel 2 --out runs/$@
-	$(BIN)/python -m benchmarks.recorded keep runs/$@ leaderboards/$@
-	$(BIN)/ncdbench report leaderboards/$@
+	$(BIN)/python -m benchmarks.recorded keep runs/$@ $(RESULTS)/$@.jsonl
+	$(MAKE) tables
 
 tables: $(READY)
-	$(BIN)/ncdbench report leaderboards/results --format md --out leaderboards/tables.md
-	$(BIN)/ncdbench report leaderboards/results --format html --out leaderboards/index.html
-	rm -f leaderboards/index-* leaderboards/*.pdf  # the page holds its own figures
+	$(BIN)/python -m benchmarks.tables
+
+page: $(READY)
+	$(BIN)/ncdbench report $(addprefix $(RESULTS)/,$(addsuffix .jsonl,cars cifar100 leaderboard long-tail)) \
+		--published --out site/leaderboard/index.html
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed --data $(BIRDS) $(if $(JSON),--json $(JSON)) $(BENCH)

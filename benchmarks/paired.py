@@ -5,23 +5,20 @@ python -m benchmarks.paired RUNS variant middle --by method
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import pandas as pd
 from scipy import stats
 
-from benchmarks.recorded import HEADLINE
+from benchmarks.recorded import accuracy, scored_results
 
 KEYS = ["data", "setting", "method", "variant", "seed", "k.source", "recipe.precision", "recipe.views"]
 
 
 def read_results(runs: Path) -> pd.DataFrame:
-    results = [json.loads(path.read_bytes()) for path in runs.glob("*/*/result.json")]
-    if not results:
-        raise SystemExit(f"{runs} holds no finished run.")
-    accuracy = [100 * result["metrics"][HEADLINE[result["setting"]]] for result in results]
-    return pd.json_normalize(results)[KEYS].astype(str).assign(accuracy=accuracy)
+    results = scored_results(runs)
+    choices = pd.json_normalize([result.model_dump() for result in results])[KEYS].astype(str)
+    return choices.assign(accuracy=list(map(accuracy, results)))
 
 
 def mean_and_margin(gaps: pd.Series) -> str:
@@ -37,8 +34,8 @@ def interval(gaps: pd.Series) -> str:
 
 def differences(results: pd.DataFrame, choice: str, reference: str, by: str) -> pd.DataFrame:
     """A column for each other value of `choice`, and a row for each of `by`. The number of pairs is in brackets."""
-    accuracy = results.pivot(index=[key for key in KEYS if key != choice], columns=choice, values="accuracy")
-    gaps = accuracy.drop(columns=reference).sub(accuracy[reference], axis=0).dropna(how="all").dropna(axis=1, how="all")
+    scores = results.pivot(index=[key for key in KEYS if key != choice], columns=choice, values="accuracy")
+    gaps = scores.drop(columns=reference).sub(scores[reference], axis=0).dropna(how="all").dropna(axis=1, how="all")
     table = gaps.groupby(by).agg(interval)
     table.loc["all pairs"] = gaps.agg(interval)
     table.loc["the rows' means"] = gaps.groupby(by).mean().agg(interval)
@@ -47,7 +44,7 @@ def differences(results: pd.DataFrame, choice: str, reference: str, by: str) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("runs", type=Path)
+    parser.add_argument("runs", type=Path, help="a folder of runs, or a JSON Lines file of their results")
     parser.add_argument("choice", choices=KEYS)
     parser.add_argument("reference", help="the value of the choice that the others are held against")
     parser.add_argument("--by", choices=KEYS, default="data")

@@ -1,52 +1,66 @@
-"""The committed results: `keep` replaces them with new runs, and `check` holds new runs against them.
+"""The committed results: `keep` writes new runs into a plan's file, and `check` holds new runs against the files.
 
-python -m benchmarks.recorded keep|check RUNS RECORDED
+python -m benchmarks.recorded keep RUNS leaderboards/results/PLAN.jsonl
+python -m benchmarks.recorded check RUNS leaderboards/results
 """
 
 import json
-import shutil
-import statistics
 import sys
-from collections import defaultdict
 from pathlib import Path
 
+from ncdbench.files import write_text
+from ncdbench.records.stages import Result
+from ncdbench.reporting.results import read_results
+
 HEADLINE = {"ncd": "task-aware/acc", "gcd": "gcd/all"}
-LEAST_TOLERANCE = 0.05
+TOLERANCE = 5.0
 
 
-def keep(runs: Path, recorded: Path) -> None:
-    for data in {path.parents[1] for path in runs.glob("*/*/result.json")}:
-        shutil.rmtree(recorded / data.name, ignore_errors=True)
-        for path in data.glob("*/result.json"):
-            target = recorded / path.relative_to(runs)
-            target.parent.mkdir(parents=True)
-            shutil.copyfile(path, target)
+def scored_results(place: Path) -> list[Result]:
+    """Stops at a run that is broken or unfinished, since a figure would silently rest on fewer runs."""
+    results, skipped = read_results([place] if place.exists() else [])
+    if skipped:
+        sys.exit("\n".join(f"{path}: {reason}" for path, reason in skipped.items()))
+    if not results:
+        sys.exit(f"{place} holds no finished run.")
+    return list(results.values())
 
 
-def accuracies(folder: Path) -> dict[str, list[float]]:
-    found = defaultdict(list)
-    for path in sorted(folder.glob("*/*/result.json")):
-        result = json.loads(path.read_bytes())
-        row = " ".join(result[key] for key in ("data", "setting", "method", "variant")).strip()
-        found[row].append(result["metrics"][HEADLINE[result["setting"]]])
-    return found
+def accuracy(result: Result) -> float:
+    return 100 * result.metrics[HEADLINE[result.setting]]
+
+
+def keep(runs: Path, file: Path) -> None:
+    """The runs replace all that the file holds of their data sets. Other data sets stay."""
+    new = scored_results(runs)
+    renewed = {result.data for result in new}
+    old = [result for result in (scored_results(file) if file.exists() else []) if result.data not in renewed]
+    ordered = sorted(
+        old + new, key=lambda each: (each.data, each.setting, each.method, each.variant, each.seed, each.run)
+    )
+    write_text(file, "".join(json.dumps(result.as_dict(), separators=(",", ":")) + "\n" for result in ordered))
+
+
+def _name(result: Result) -> str:
+    words = result.data, result.setting, result.recipe.preset, result.method, result.variant, result.k.estimator
+    return f"{' '.join(filter(None, words))}, seed {result.seed}"
 
 
 def check(runs: Path, recorded: Path) -> None:
-    """Fails when an accuracy is 5 points, and 3 standard deviations, below the recorded mean."""
-    before, now = accuracies(recorded), accuracies(runs)
-    failures = [] if now else [f"no result in {runs}"]
-    for row, values in now.items():
-        if row not in before:
-            failures.append(f"{row} has no recorded accuracy")
+    """Fails when a run is more than the tolerance below the recorded run with the same seed."""
+    before = {_name(result): accuracy(result) for result in scored_results(recorded)}
+    failures = []
+    for result in sorted(scored_results(runs), key=_name):
+        name, now = _name(result), accuracy(result)
+        if name not in before:
+            failures.append(f"{name} has no recorded accuracy")
             continue
-        spread = statistics.stdev(before[row]) if len(before[row]) > 1 else 0
-        least = statistics.mean(before[row]) - max(LEAST_TOLERANCE, 3 * spread)
-        print(f"{row}: {statistics.mean(values):.1%}, at least {least:.1%} required")
-        if statistics.mean(values) < least:
-            failures.append(f"{row} has dropped")
+        least = before[name] - TOLERANCE
+        print(f"{name}: {now:.1f}, recorded {before[name]:.1f}, at least {least:.1f} required")
+        if now < least:
+            failures.append(f"{name} has dropped from {before[name]:.1f} to {now:.1f}")
     if failures:
-        sys.exit("; ".join(failures))
+        sys.exit("\n".join(failures))
 
 
 if __name__ == "__main__":

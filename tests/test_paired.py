@@ -3,11 +3,11 @@ import json
 import pytest
 
 from benchmarks.paired import differences, read_results
+from tests.reporting.conftest import make_result
 
 
 def write(folder, data, seed, precision, accuracy):
-    result = {"data": data, "setting": "gcd", "method": "refine", "variant": "", "seed": seed, "k": {"source": "true"}}
-    result |= {"recipe": {"precision": precision, "views": 4}, "metrics": {"gcd/all": accuracy}}
+    result = make_result("refine", accuracy, setting="gcd", data=data, seed=seed, recipe={"precision": precision})
     run = folder / data / f"{precision}-{seed}"
     run.mkdir(parents=True)
     (run / "result.json").write_text(json.dumps(result))

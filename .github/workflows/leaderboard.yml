@@ -4,7 +4,7 @@ name: Leaderboard
 on:
   push:
     branches: [main]
-    paths: ["ncdbench/**", "splits/**", "leaderboards/**", Makefile, constraints.txt, .github/workflows/leaderboard.yml]
+    paths: ["ncdbench/**", "splits/**", "leaderboards/**", "docs/**", mkdocs.yml, Makefile, constraints.txt, .github/workflows/leaderboard.yml]
   workflow_dispatch:
 
 permissions:
@@ -39,17 +39,18 @@ jobs:
         uses: actions/cache@v5
         with:
           path: ${{ runner.temp }}/downloads
-          key: downloads-${{ hashFiles('ncdbench/data/cifar.py', 'ncdbench/models/catalogue.py', 'ncdbench/runs/presets.py') }}
+          key: downloads-${{ hashFiles('ncdbench/data/cifar.py', 'ncdbench/models/catalogue.py', 'ncdbench/config/presets.py') }}
       # No restore-keys: views that older code made must never reach a leaderboard.
       - name: Cache stored views
         uses: actions/cache@v5
         with:
           path: ${{ runner.temp }}/views
-          key: views-${{ hashFiles('ncdbench/data/*.py', 'ncdbench/models/*.py', 'ncdbench/runs/presets.py', 'ncdbench/sweeping/plans/*.toml', 'constraints.txt') }}
+          key: views-${{ hashFiles('ncdbench/data/*.py', 'ncdbench/models/*.py', 'ncdbench/config/presets.py', 'ncdbench/sweeping/plans/*.toml', 'constraints.txt') }}
       - run: make leaderboard DATA=cifar100-mini
+      - run: make docs page
       - uses: actions/upload-pages-artifact@v5
         with:
-          path: leaderboards
+          path: site
 
   publish:
     needs: measure

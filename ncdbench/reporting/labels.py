@@ -17,7 +17,7 @@ def one_line(text: str) -> str:
 
 def variant_labels(cells: Iterable[Cell]) -> dict[Variant, str]:
     """Each variant's name, with whatever sets it apart from its method's other rows. Defaults have no name."""
-    runs = defaultdict(list)
+    runs: dict[Variant, list[Result]] = defaultdict(list)
     for cell in cells:
         runs[cell.variant] += cell.runs
     names = {variant: _name(own) for variant, own in runs.items()}

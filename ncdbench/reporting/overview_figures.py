@@ -6,11 +6,9 @@ from matplotlib.figure import Figure
 
 from ncdbench.reporting.overview import Overview
 from ncdbench.reporting.pictures import Pictures
-from ncdbench.reporting.published import figures
+from ncdbench.reporting.published import STANDS_FOR, published_means
 
 Point = tuple[str, float, float]
-# The published benchmark that is nearest to each small one. They are not the same, and the caption says so.
-STANDS_FOR = {"birds100": "cub", "cars196": "cars", "cifar100-mini": "cifar100-80"}
 
 
 def draw_overviews(overviews: list[Overview], pictures: Pictures) -> None:
@@ -34,12 +32,7 @@ def _title(name: str) -> str:
 
 
 def _pairs(overview: Overview, name: str) -> list[Point]:
-    wanted = overview.table.protocol, STANDS_FOR.get(name, name), overview.heading, None
-    published = {
-        figure.variant: figure.score.mean
-        for figure in figures()
-        if (figure.protocol, figure.data, figure.heading, figure.assumed_classes) == wanted
-    }
+    published = published_means(overview.table.protocol, name, overview.heading)
     return [
         (each.row.printed, published[each.row.variant], entry.score.mean)
         for each in overview.standings

@@ -21,6 +21,7 @@ TITLES = {
     "gcd": "GCD",
     "adapter": "The adapter's own head",
 }
+PROTOCOL_OF = {"gcd": "gcd", "ncd": "task-aware"}  # the one that stands for each setting
 FRACTIONS = ("NMI", "ARI")  # every other score is printed as a percentage
 
 METHODS = [

@@ -15,6 +15,7 @@ from ncdbench.reporting.table import Entry, Row, Table
 PAPERS = {
     "relations": "Joint Class-level and Instance-level Relationship Modeling for Novel Class Discovery",
     "akt": "Adaptive Knowledge Transfer for Generalized Category Discovery",
+    "simgcd": "Parametric Classification for Generalized Category Discovery: A Baseline Study",
     "debgcd": "DebGCD: Debiased Learning with Distribution Guidance for Generalized Category Discovery",
     "seal": "SEAL: Semantic-Aware Hierarchical Learning for Generalized Category Discovery",
     "selex": "SelEx: Self-Expertise in Fine-Grained Generalized Category Discovery",
@@ -28,6 +29,8 @@ METRICS = {
     "task-agnostic": {"known": "Lab", "novel": "Unlab", "all": "All"},
     "gcd": {"all": "All", "known": "Known", "novel": "Novel"},
 }
+# The published benchmark that is nearest to each of ours. They are not the same, so no report's table joins them.
+STANDS_FOR = {"birds100": "cub", "cars196": "cars", "cifar100-mini": "cifar100-80"}
 # Published rows that are another row under other conditions.
 ALIASES = {
     "ablation-base": "",
@@ -48,6 +51,7 @@ class Figure(NamedTuple):
     paper: str
     table: int | str  # a number, or one of PLACES
     note: str
+    second_hand: bool = False  # another paper's figure, where the method's own authors give one too
 
 
 def _lines(name: str) -> list[dict[str, str]]:
@@ -57,9 +61,9 @@ def _lines(name: str) -> list[dict[str, str]]:
 
 @cache
 def figures() -> list[Figure]:
-    """Each figure once. One that a paper prints twice comes from the first table that has it."""
+    """One that a paper prints twice comes from the first table that has it."""
     found: dict[tuple[object, ...], Figure] = {}
-    for line in [*_lines("published.csv"), *_lines("published-later.csv")]:
+    for line in [*_lines("published-later.csv"), *_lines("published.csv")]:
         name = ALIASES.get(line["variant"], line["variant"])
         overrides = VARIANTS[line["method"]][name] if name else {}
         figure = Figure(
@@ -75,8 +79,19 @@ def figures() -> list[Figure]:
             table=line["table"] if line["table"] in PLACES else int(line["table"]),
             note=line["note"],
         )
-        found.setdefault(figure[:5], figure)
+        if found.setdefault(figure[:5], figure).paper != figure.paper:
+            found.setdefault((*figure[:5], figure.paper), figure._replace(second_hand=True))
     return list(found.values())
+
+
+def published_means(protocol: str, data: str, heading: str) -> dict[Variant, float]:
+    """With the true class count, and from a method's own authors where they give a figure."""
+    wanted = protocol, STANDS_FOR.get(data, data), heading, None, False
+    return {
+        figure.variant: figure.score.mean
+        for figure in figures()
+        if (figure.protocol, figure.data, figure.heading, figure.assumed_classes, figure.second_hand) == wanted
+    }
 
 
 def add_published(table: Table, conditions: Conditions, columns: dict[Column, str], *, rivals: bool) -> None:
@@ -93,7 +108,8 @@ def add_published(table: Table, conditions: Conditions, columns: dict[Column, st
     rows = _rows(chosen)
     if not rivals:
         rows.sort(key=lambda row: list(measured).index(row.variant))
-    differences = [_difference(measured[row.variant], row) for row in rows if row.variant in measured]
+    own = _rows([(label, figure) for label, figure in chosen if not figure.second_hand])
+    differences = [_difference(ours, row) for ours in measured.values() for row in own if row.variant == ours.variant]
     table.rows += rows + [row for row in differences if row.entries]
     table.notes += _notes(chosen)
     if rows and not all(_is_paper_recipe(row, data) for row in measured.values() for data in row.cells):
@@ -126,13 +142,19 @@ def _label(figure: Figure) -> str:
 
 
 def _rows(chosen: list[tuple[str, Figure]]) -> list[Row]:
-    rows: dict[Variant, Row] = {}
+    rows: dict[str, Row] = {}
     for data, figure in chosen:
-        new = Row(f"{_label(figure)}, published", figure.variant, figure.variant_name, "published")
+        label = f"{_label(figure)}, published" + (f" in the {figure.paper.upper()} paper" if figure.second_hand else "")
+        new = Row(
+            label,
+            figure.variant,
+            figure.variant_name or (f"in {figure.paper}" if figure.second_hand else ""),
+            "published",
+        )
         entry = Entry.of(figure.score, figure.heading)
         if figure.heading in FRACTIONS:
             entry.value = f"{figure.score.mean:.2f}"  # all the digits that the paper gives
-        rows.setdefault(figure.variant, new).entries[data, figure.heading] = entry
+        rows.setdefault(label, new).entries[data, figure.heading] = entry
     return sorted(rows.values(), key=lambda row: rank(row.variant.method, METHODS))
 
 

@@ -7,7 +7,7 @@ from typing import TypeGuard
 
 from ncdbench.reporting.cells import Cell
 from ncdbench.reporting.labels import method_label, one_line, variant_labels
-from ncdbench.reporting.papers import HEADINGS, METHODS, TITLES, rank
+from ncdbench.reporting.papers import HEADINGS, METHODS, PROTOCOL_OF, TITLES, rank
 
 SPLIT_AXES = {"known": "known classes", "labelled_fraction": "label share", "imbalance": "imbalance"}
 # Two values of a setting, such as beta=0 and the default, are an ablation and stay in their table.
@@ -68,7 +68,7 @@ def _split_studies(cells: list[Cell]) -> Iterator[Study]:
 
 def _study(subject: str, axis: str, lines: dict[str, list[tuple[float, Cell]]]) -> Study:
     cell = next(iter(lines.values()))[0][1]
-    protocol = "gcd" if cell.conditions.setting == "gcd" else "task-aware"
+    protocol = PROTOCOL_OF[cell.conditions.setting]
     title = f"{'Validation. ' if cell.runs[0].validation else ''}{TITLES[protocol]}: {subject}"
     ordered = {label: sorted(line, key=lambda point: point[0]) for label, line in lines.items()}
     return Study(one_line(title), one_line(str(cell.conditions)), one_line(axis), HEADINGS[protocol], ordered)

@@ -62,3 +62,14 @@ def test_other_data_leaves_the_published_figures_a_table_of_their_own(add, runs)
     measured, published = report(runs, published=True).tables
     assert measured.data == ["digits"]
     assert published.frame.loc["uno, published", ("cifar100-50", "ACC")] == "62.3 ± 1.4"
+
+
+def test_a_methods_own_figure_comes_first_and_another_papers_stays_beside_it(add, runs):
+    add("simgcd", 0.55, setting="gcd", data="cars", paper_recipe=True)
+    column = report(runs, published=True).tables[0].frame["cars", "All"]
+    assert column.filter(regex="^simgcd").to_dict() == {
+        "simgcd": "55.0",
+        "simgcd, published": "53.8 ± 2.2",
+        "simgcd, published in the AKT paper": "46.8",
+        "simgcd, measured − published": "+1.2",
+    }
