@@ -13,7 +13,7 @@ import numpy as np
 from ncdbench.class_names import MAYBE_A_CLASS, class_key, is_unnamed, means_no_label, no_classes, one_spelling
 from ncdbench.console import note, warn
 from ncdbench.data.addresses import Locator, plain_path
-from ncdbench.data.check import Checked, remembered_fingerprints, scan_images
+from ncdbench.data.check import ADJUSTED, SHOWN_AS, Checked, remembered_fingerprints, scan_images
 from ncdbench.data.images import Images
 from ncdbench.data.labels_file import (
     ANY_PHOTO,
@@ -93,6 +93,7 @@ class Finder:
         named = self.named([entry.image for entry in entries], table)
         if not self._folder:
             return named
+        entries = [self._as_shown_today(entry) for entry in entries]
         # A photo that lies where its own row says is not one that has moved there.
         at_home = {row for entry, row in zip(entries, named, strict=True) if self._shows(row, entry)}
         sought = self._with_fingerprints(entries, named, table)
@@ -106,6 +107,11 @@ class Finder:
             }
             remember(table, str(self._folder), {key: text for key, text in seen.items() if text})
         return found
+
+    def _as_shown_today(self, entry: Entry) -> Entry:
+        """A fingerprint also says whether the picture's tones are stretched, which is no part of its content."""
+        other = (entry.fingerprint or 0) ^ SHOWN_AS[ADJUSTED]
+        return entry._replace(fingerprint=other) if other in self._copies else entry
 
     def _shows(self, row: int | None, entry: Entry) -> bool:
         return row is not None and bool(entry.fingerprint) and self.fingerprints.get(row) == entry.fingerprint

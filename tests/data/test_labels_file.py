@@ -1,5 +1,6 @@
 """Labels stay with their pictures, and survive what people and spreadsheets do to their file."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -115,6 +116,14 @@ def test_a_photo_that_was_saved_again_keeps_its_label(photos, labelled):
     fourth.paste("black", (90, 60, 114, 84))  # the same scene, with an animal on a hundredth of it
     fourth.save(photos / "3.jpg")
     assert labelled(photos) == dict.fromkeys(["0.jpg", "1.jpg", "2.png"], "fox")
+
+
+def test_a_label_stays_with_a_picture_that_was_not_stretched_when_it_was_given(photos, labelled):
+    Image.fromarray(np.arange(1024, dtype=np.uint16).reshape(32, 32)).save(deep := photos / "deep.png")
+    plain = int.from_bytes(hashlib.sha256(deep.read_bytes()).digest()[:8], "little")
+    assert plain not in finder_of(photos).fingerprints.values()
+    (photos / "ncdbench-labels.csv").write_text(f"image,label,checked,fingerprint\ndeep.png,cell,yes,x{plain:016x}\n")
+    assert labelled(photos) == {"deep.png": "cell"}
 
 
 def test_junk_among_copies_means_neither_the_original_nor_a_new_photo(photos):
