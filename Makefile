@@ -6,7 +6,7 @@ PLANS ?= leaderboard long-tail
 RESULTS := leaderboards/results
 BIRDS ?= birds100
 
-.PHONY: demo test test-weights lint check-install docs leaderboard cars cifar100 tables page bench gpu-check gpu-suite gpu-bench gpu-recipe
+.PHONY: demo test test-weights lint check-install docs leaderboard cars cifar100 ci tables page bench gpu-check gpu-suite gpu-bench gpu-recipe
 
 demo: $(READY)
 	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
@@ -36,8 +36,8 @@ leaderboard: $(READY)
 		$(BIN)/python -m benchmarks.recorded keep runs/$$plan $(RESULTS)/$$plan.jsonl || exit; done
 	$(MAKE) tables
 
-cars cifar100: $(READY)
-	$(BIN)/ncdbench sweep leaderboards/$@.toml --parallel 2 --out runs/$@
+cars cifar100 ci: $(READY)
+	$(BIN)/ncdbench sweep $(or $(wildcard leaderboards/$@.toml),$@) --parallel 2 --out runs/$@
 	$(BIN)/python -m benchmarks.recorded keep runs/$@ $(RESULTS)/$@.jsonl
 	$(MAKE) tables
 
