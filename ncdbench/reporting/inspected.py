@@ -24,6 +24,7 @@ class InspectedRun:
     spaces: dict[str, np.ndarray]  # n x d unit features: "final" always, drawn in this order
     known_centres: np.ndarray  # known classes x d, in the final space
     truth: np.ndarray | None = None  # n indices into class_names
+    correct: np.ndarray | None = None  # n booleans, under the matching that the scores use
     class_names: Sequence[str] = ()
     confusion: np.ndarray | None = None  # counts, class x cluster, ordered so that matches lie on the diagonal
     matrices: dict[str, np.ndarray] = field(default_factory=dict)  # by title; each is drawn as a heat map

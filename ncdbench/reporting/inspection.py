@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from ncdbench.errors import UserError
-from ncdbench.files import write_text
+from ncdbench.files import write_csv, write_text
 from ncdbench.records.stages import Result
 from ncdbench.reporting.cells import Score
+from ncdbench.reporting.class_errors import class_errors
 from ncdbench.reporting.gallery import cards, thumbnails
 from ncdbench.reporting.inspected import InspectedRun
 from ncdbench.reporting.pages import page
@@ -17,10 +18,11 @@ from ncdbench.reporting.table import Entry
 
 
 def write_inspection(inspected: InspectedRun, folder: Path) -> Path:
-    """Writes the self-contained page, and each figure as PNG and PDF, into `folder`. Returns the page."""
+    """Writes the self-contained page, classes.csv and each figure as PNG and PDF into `folder`. Returns the page."""
     result = inspected.result
     shown = cards(inspected)
     pictures = draw_run(inspected)
+    errors = class_errors(inspected)
     html = page(
         "inspection.html",
         seen=inspected,
@@ -30,10 +32,13 @@ def write_inspection(inspected: InspectedRun, folder: Path) -> Path:
         empty=_empty_novel_clusters(inspected),
         thumbnails=thumbnails(inspected, shown),
         pictures=pictures,
+        errors=[] if errors is None else errors.to_dict("records"),
     )
     path = folder / "inspection.html"
     try:
         write_text(path, html)
+        if errors is not None:
+            write_csv(folder / "classes.csv", errors)
         for picture in pictures:
             picture.save(folder)
     except OSError as error:

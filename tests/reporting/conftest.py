@@ -89,6 +89,7 @@ def inspected():
         spaces={"final": features},
         known_centres=np.array([[2.0, 0.0], [0.0, 1.0]]),
         truth=np.array([0] * 3 + [2] * 4 + [1] * 2 + [3] * 3),
+        correct=np.array([True] * 7 + [False] * 2 + [True] * 3),
         class_names=[*known, "wren", "_tit"],
         confusion=np.array([[3, 0, 0, 0], [0, 0, 2, 0], [0, 0, 4, 0], [0, 0, 0, 3]]),
         matrices={"Channel selection": np.eye(4, dtype=bool)},

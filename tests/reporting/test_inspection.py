@@ -43,7 +43,7 @@ def test_many_clusters_show_fewer_images_each(inspected):
 def test_every_figure_is_saved_twice(written):
     names = ["t-sne", "confusion-matrix", "cluster-sizes", "channel-selection", "training-curves"]
     expected = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf")}
-    assert {path.name for path in written.parent.iterdir()} == expected | {"inspection.html"}
+    assert {path.name for path in written.parent.iterdir()} == expected | {"inspection.html", "classes.csv"}
 
 
 def test_a_run_without_truth_or_training_has_a_page(inspected, tmp_path):
