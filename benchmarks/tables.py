@@ -27,8 +27,8 @@ ROOT = Path(__file__).parents[1]
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
 IN_WORDS = {
     "baseline": "its baseline",
-    "angle_temperature=0.3, clip_length=1.2": "its paper's values for Cars",
-    "pretrain_backbone_lr=None, pretrain_from_means=False, trained=False": "the papers' pretraining and no training",
+    "cars-values": "its paper's values for Cars",
+    "papers-pretraining": "the papers' pretraining and no training",
 }
 Name = tuple[str, str]  # a method and its variant
 AKT, BASELINE, SIMGCD, UNO = ("ours-akt", ""), ("ours-akt", "baseline"), ("simgcd", ""), ("uno", "")

@@ -10,7 +10,7 @@ import typer
 def report(
     runs: Annotated[
         list[Path] | None,
-        typer.Argument(help="Folders to search, or result files. Default: runs."),
+        typer.Argument(help="Folders to search, result files, or JSON Lines files of results. Default: runs."),
     ] = None,
     format: Annotated[
         str | None,
@@ -26,6 +26,20 @@ def report(
     validation: Annotated[
         bool, typer.Option("--validation", help="Show the runs made with --validate, and only those.")
     ] = False,
+    rows: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help='Only these rows, in this order, such as "simgcd,ours-akt (baseline)".'),
+    ] = None,
+    data: Annotated[str | None, typer.Option(metavar="A,B", help="Only these data sets, in this order.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Only these scores, in this order, such as All,Old,New.")
+    ] = None,
+    ticks: Annotated[
+        bool, typer.Option("--ticks", help="Give an ablation a column of ticks for each of its parts.")
+    ] = False,
+    by_backbone: Annotated[
+        bool, typer.Option("--by-backbone", help="Join tables that differ only in backbone, with a block for each.")
+    ] = False,
 ) -> None:
     """Print the leaderboards of finished runs.
 
@@ -38,7 +52,16 @@ def report(
 
     # The papers' figures can be read before any run exists.
     default = [] if published and not Path("runs").exists() else [Path("runs")]
-    made = build(runs or default, published=published, validation=validation)
+    made = build(
+        runs or default,
+        published=published,
+        validation=validation,
+        rows=rows,
+        data=data,
+        columns=columns,
+        ticks=ticks,
+        by_backbone=by_backbone,
+    )
     if out:
         print(made.write(out, format=format))
     else:

@@ -25,10 +25,12 @@ class Conditions(NamedTuple):
     recipe: str
     count_source: str
     estimator: str | None
+    imbalance: float = 1
 
     def __str__(self) -> str:
         counts = {"true": "", "given": "; class count given", "estimated": "; class count estimated by {}"}
-        return self.recipe + counts[self.count_source].format(self.estimator)
+        imbalance = f"; imbalance {self.imbalance:g}" if self.imbalance != 1 else ""
+        return self.recipe + counts[self.count_source].format(self.estimator) + imbalance
 
 
 class Column(NamedTuple):
@@ -48,6 +50,12 @@ class Variant(NamedTuple):
     overrides: str  # JSON with sorted keys; empty for the method's defaults
     code: str = ""  # the digest of a plugin
     defaults: str = ""  # JSON: its values of the defaults that changed between runs, which is mostly none
+    backbone: str = ""  # only in a table with one block a backbone
+
+    @property
+    def plain(self) -> "Variant":
+        """As a paper knows it."""
+        return Variant(self.method, self.overrides)
 
 
 Key = tuple[Conditions, Column, Variant]
@@ -88,9 +96,11 @@ def overrides_key(overrides: dict[str, object]) -> str:
     return json.dumps(plain, sort_keys=True) if plain else ""
 
 
-def group(results: dict[Path, Result]) -> tuple[list[Cell], dict[Path, str]]:
+def group(results: dict[Path, Result], *, by_backbone: bool = False) -> tuple[list[Cell], dict[Path, str]]:
     """The cells of these results, which come oldest first, and those left out because a newer one has the same seed."""
-    keys = _keys(results)
+    keys = {path: _key(run) for path, run in results.items()}
+    if by_backbone:
+        keys = _with_backbones_in_rows(results, keys)
     changed = _changed_defaults(results, keys)
     paths: dict[Key, dict[int, list[Path]]] = defaultdict(dict)
     for path, run in results.items():
@@ -110,18 +120,33 @@ def group(results: dict[Path, Result]) -> tuple[list[Cell], dict[Path, str]]:
     return cells, repeated
 
 
-def _keys(results: dict[Path, Result]) -> dict[Path, Key]:
-    keys = {}
+def _key(run: Result) -> Key:
+    k, digests = run.k, run.digests
+    estimator = k.estimator if k.source == "estimated" else None
+    return (
+        Conditions(run.setting, str(run.recipe), k.source, estimator, run.split.imbalance or 1),
+        Column(run.data, digests.split, digests.weights, digests.images, k.classes if k.source == "given" else None),
+        Variant(run.method, overrides_key(run.overrides), run.code or ""),
+    )
+
+
+def _with_backbones_in_rows(results: dict[Path, Result], keys: dict[Path, Key]) -> dict[Path, Key]:
+    """The backbone, its image size and its weights leave the table and the column, and set rows apart instead."""
+    weights = defaultdict(set)
+    for run in results.values():
+        weights[run.recipe.backbone].add(run.digests.weights)
+    moved = {}
     for path, run in results.items():
-        k, digests = run.k, run.digests
-        keys[path] = (
-            Conditions(run.setting, str(run.recipe), k.source, k.estimator if k.source == "estimated" else None),
-            Column(
-                run.data, digests.split, digests.weights, digests.images, k.classes if k.source == "given" else None
-            ),
-            Variant(run.method, overrides_key(run.overrides), run.code or ""),
+        (conditions, column, variant), recipe = keys[path], run.recipe
+        rest = recipe.model_copy(update={"backbone": None, "image_size": None})
+        block = recipe.backbone + (f", {recipe.image_size} px" if recipe.image_size else "")
+        block += f", weights {str(column.weights)[:12]}" if len(weights[recipe.backbone]) > 1 else ""
+        moved[path] = (
+            conditions._replace(recipe=str(rest)),
+            column._replace(weights=None),
+            variant._replace(backbone=block),
         )
-    return keys
+    return moved
 
 
 def _changed_defaults(results: dict[Path, Result], keys: dict[Path, Key]) -> dict[tuple[Conditions, Variant], set[str]]:

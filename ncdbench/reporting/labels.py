@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from ncdbench.records.stages import Result
 from ncdbench.records.variants import variant_name
@@ -55,8 +55,8 @@ def method_label(method: str, variant: str, *, adapted: bool = False) -> str:
     return one_line(method + ("*" if adapted else "") + (f" ({variant})" if variant else ""))
 
 
-def column_labels(columns: Collection[Column], setting: str) -> dict[Column, str]:
-    """The columns in the papers' order, each with its name and whatever sets it apart from a namesake."""
+def column_labels(columns: Collection[Column], setting: str, chosen: Sequence[str] = ()) -> dict[Column, str]:
+    """The columns in the chosen or the papers' order, each with its name and whatever sets it apart from a namesake."""
     labels = {}
     for column in columns:
         namesakes = [other for other in columns if other.data == column.data]
@@ -67,4 +67,6 @@ def column_labels(columns: Collection[Column], setting: str) -> dict[Column, str
             if len(digests := {str(getattr(other, field)) for other in others}) > 1:
                 details.append(f"{field} {_short(str(getattr(column, field)), digests)}")
         labels[column] = one_line(column.data + (f" ({', '.join(details)})" if details else ""))
-    return dict(sorted(labels.items(), key=lambda item: (rank(item[0].data, DATA[setting]), rank(item[1], []))))
+    return dict(
+        sorted(labels.items(), key=lambda item: (rank(item[0].data, chosen or DATA[setting]), rank(item[1], [])))
+    )

@@ -2,9 +2,9 @@
 
 import re
 
-from ncdbench.reporting.table import Entry, Row, Table
+from ncdbench.files import digest
+from ncdbench.reporting.table import TICK, Entry, Row, Table
 
-DATA_SETS_A_FLOAT = 3  # more would shrink the figures below reading size
 LONG_NOTE = 100  # characters
 ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -20,21 +20,31 @@ ESCAPES = str.maketrans(
         "†": r"$^\dagger$",
         "‡": r"$^\ddagger$",
         "§": r"$^\S$",
+        TICK: r"\checkmark",
         "“": "``",
         "”": "''",
     }
 )
 
 
-def latex(tables: list[Table]) -> str:
-    floats: list[str] = []
+def latex(tables: list[Table], name: str = "") -> str:
+    """`name` is that of the file, if there is one."""
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    if any(TICK in row.tags.values() for table in tables for row in table.rows):
+        lines.append(r"\providecommand{\checkmark}{$\surd$}")
     noted: dict[str, str] = {}
     for table in tables:
-        for start in range(0, len(table.data), DATA_SETS_A_FLOAT):
-            label = f"tab:ncdbench-{table.protocol}-{len(floats) + 1}"
-            data = table.data[start : start + DATA_SETS_A_FLOAT]
-            floats.append(_float(table, data, label, _notes(table.notes, label, noted)))
-    return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats]) + "\n"
+        for part in table.parts(table.data_sets_a_part):
+            label = _label(part, name)
+            lines.append(_float(part, label, _notes(table.notes, label, noted)))
+    return "\n\n".join(lines) + "\n"
+
+
+def _label(table: Table, name: str) -> str:
+    """Unlike that of any other report's table. In a named file it survives new methods and seeds, as a \\ref must."""
+    rows = [] if name else [row.label for row in table.rows]
+    mark = digest([name, table.title, table.recipe, table.data, table.headings, rows])[:6]
+    return f"tab:{re.sub('[^A-Za-z0-9]+', '-', name).strip('-') or 'ncdbench'}-{table.protocol}-{mark}"
 
 
 def bibliography(tables: list[Table]) -> str:
@@ -50,25 +60,27 @@ def _notes(notes: list[str], label: str, noted: dict[str, str]) -> str:
     return " ".join(own + ([f"See also the notes of {earlier}."] if earlier else []))
 
 
-def _float(table: Table, data: list[str], label: str, notes: str) -> str:
+def _float(table: Table, label: str, notes: str) -> str:
+    data, tags = table.data, table.tags
     kind = "table*" if len(data) > 1 else "table"  # the first spans both columns of a page
-    span = len(table.headings)
+    span, first = len(table.headings), 2 + len(tags)
     columns = [(name, heading) for name in data for heading in table.headings]
     lines = [
         rf"\begin{{{kind}}}[tbp]",
         r"\centering\small\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{_escape(table.title)} ({_escape(table.recipe)}).}}\label{{{label}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
+        rf"\begin{{tabular}}{{l{'c' * (len(tags) + len(columns))}}}",
         r"\toprule",
-        _line("", [rf"\multicolumn{{{span}}}{{c}}{{{_escape(name)}}}" for name in data]),
-        " ".join(rf"\cmidrule(lr){{{2 + i * span}-{1 + (i + 1) * span}}}" for i in range(len(data))),
-        _line("Method", [heading for _, heading in columns]),
+        _line("", [""] * len(tags) + [rf"\multicolumn{{{span}}}{{c}}{{{_escape(name)}}}" for name in data]),
+        " ".join(rf"\cmidrule(lr){{{first + i * span}-{first - 1 + (i + 1) * span}}}" for i in range(len(data))),
+        _line("Method", [*map(_escape, tags), *(heading for _, heading in columns)]),
     ]
     for section in table.sections:
-        if rows := [row for row in section if any(column in row.entries for column in columns)]:
-            lines.append(r"\midrule")
-            lines += [_line(row.printed, [_figure(row.entries.get(at)) for at in columns], _cite(row)) for row in rows]
+        lines.append(r"\midrule")
+        for row in section:
+            texts = [_escape(row.tags.get(tag, "")) for tag in tags]
+            lines.append(_line(row.printed, texts + [_figure(row.entries.get(at)) for at in columns], _cite(row)))
     lines += [
         r"\bottomrule",
         r"\end{tabular}}",

@@ -14,17 +14,15 @@ Point = tuple[str, float, float]
 def draw_overviews(overviews: list[Overview], pictures: Pictures) -> None:
     for overview in overviews:
         table = overview.table
-        costs = [
-            (each.row.printed, max(0.1, each.seconds or 0), each.mean or 0) for each in overview.standings if each.rank
-        ]
+        costs = [(each.row.printed, max(0.1, each.seconds or 0), each.mean or 0) for each in overview.ranked]
         paint = partial(_paint, {"": costs}, "seconds for one run", f"mean {overview.heading} (%)", is_cost=True)
-        pictures.draw(f"{table.title}: accuracy against cost", table.recipe, paint)
+        pictures.draw(f"{table.caption}: accuracy against cost", table.recipe, paint)
         if panels := {_title(name): points for name in overview.data if (points := _pairs(overview, name))}:
             caption = (
                 f"Measured with {table.recipe}. Where data or recipe are not the paper's, only the order compares."
             )
             paint = partial(_paint, panels, f"published {overview.heading} (%)", "measured (%)", is_cost=False)
-            pictures.draw(f"{table.title}: measured against published", caption, paint)
+            pictures.draw(f"{table.caption}: measured against published", caption, paint)
 
 
 def _title(name: str) -> str:
@@ -34,9 +32,9 @@ def _title(name: str) -> str:
 def _pairs(overview: Overview, name: str) -> list[Point]:
     published = published_means(overview.table.protocol, name, overview.heading)
     return [
-        (each.row.printed, published[each.row.variant], entry.score.mean)
+        (each.row.printed, published[each.row.variant.plain], entry.score.mean)
         for each in overview.standings
-        if each.row.variant in published and (entry := each.row.entries.get((name, overview.heading)))
+        if each.row.variant.plain in published and (entry := each.row.entries.get((name, overview.heading)))
     ]
 
 

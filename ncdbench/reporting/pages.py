@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ncdbench import __version__
 from ncdbench.reporting.overview import Overview
+from ncdbench.reporting.papers import TITLES
 from ncdbench.reporting.table import Table, duration
 
 _templates = Environment(
@@ -33,4 +34,4 @@ def report_page(tables: list[Table], pictures: Sequence[object], overviews: Sequ
     # A cell stands in several tables, but its runs are listed once.
     cells = dict.fromkeys(cell for table in tables for row in table.rows for cell in row.cells.values())
     anchors = {cell: f"runs-{index}" for index, cell in enumerate(cells)}
-    return page("report.html", tables=tables, pictures=pictures, anchors=anchors, overviews=overviews)
+    return page("report.html", tables=tables, pictures=pictures, anchors=anchors, overviews=overviews, titles=TITLES)

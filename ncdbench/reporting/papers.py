@@ -21,6 +21,7 @@ TITLES = {
     "gcd": "GCD",
     "adapter": "The adapter's own head",
 }
+OTHER_HEADINGS = {"Old": "Known", "New": "Novel"}  # as many GCD papers print them
 PROTOCOL_OF = {"gcd": "gcd", "ncd": "task-aware"}  # the one that stands for each setting
 FRACTIONS = ("NMI", "ARI")  # every other score is printed as a percentage
 
@@ -41,6 +42,8 @@ DATA = {
 }
 # The method that is left when all of another's additions are off. It heads that method's ablation table.
 ABLATION_BASE = {"ours-class": "uno"}
+# The weight at whose zero none of a method's other additions has any effect.
+MAIN_WEIGHT = {"ours-akt": "beta"}
 
 
 def scale(heading: str) -> int:

@@ -96,7 +96,7 @@ def published_means(protocol: str, data: str, heading: str) -> dict[Variant, flo
 
 def add_published(table: Table, conditions: Conditions, columns: dict[Column, str], *, rivals: bool) -> None:
     """Adds the figures for the table's rows and, with `rivals`, those of every other published method."""
-    measured = {row.variant: row for row in table.rows}
+    measured = [row.variant.plain for row in table.rows]
     chosen = [
         (label, figure)
         for figure in figures()
@@ -107,12 +107,12 @@ def add_published(table: Table, conditions: Conditions, columns: dict[Column, st
     ]
     rows = _rows(chosen)
     if not rivals:
-        rows.sort(key=lambda row: list(measured).index(row.variant))
+        rows.sort(key=lambda row: measured.index(row.variant))
     own = _rows([(label, figure) for label, figure in chosen if not figure.second_hand])
-    differences = [_difference(ours, row) for ours in measured.values() for row in own if row.variant == ours.variant]
+    differences = [_difference(ours, row) for ours in table.rows for row in own if row.variant == ours.variant.plain]
     table.rows += rows + [row for row in differences if row.entries]
     table.notes += _notes(chosen)
-    if rows and not all(_is_paper_recipe(row, data) for row in measured.values() for data in row.cells):
+    if rows and not all(_is_paper_recipe(row, data) for row in table.rows for data in row.cells):
         table.notes.append("No difference is given where a run's recipe or split is not the paper's.")
 
 
@@ -164,7 +164,7 @@ def _is_paper_recipe(row: Row, data: str) -> bool:
 
 def _difference(measured: Row, published: Row) -> Row:
     label = f"{measured.label}, measured − published"
-    row = Row(label, measured.variant, measured.variant_name, "difference")
+    row = Row(label, measured.variant, measured.variant_name, "difference", tags=measured.tags)
     for (data, heading), theirs in published.entries.items():
         if (ours := measured.entries.get((data, heading))) and _is_paper_recipe(measured, data):
             row.entries[data, heading] = Entry.of(Score(ours.score.mean - theirs.score.mean), heading, signed=True)

@@ -14,6 +14,7 @@ from ncdbench.console import note, warn
 from ncdbench.errors import UserError, unknown
 from ncdbench.files import csv_text, write_text
 from ncdbench.reporting.cells import group
+from ncdbench.reporting.choice import Choice, Names, listed
 from ncdbench.reporting.labels import one_line
 from ncdbench.reporting.latex import bibliography, latex
 from ncdbench.reporting.overview import Overview, overviews
@@ -44,7 +45,7 @@ class Report:
 
     @cached_property
     def overviews(self) -> list[Overview]:
-        """One for each comparison of methods on several data sets."""
+        """One for each comparison of methods."""
         return overviews(self.tables)
 
     def render(self, format: str = "table", *, styled: bool = False) -> str:
@@ -63,13 +64,13 @@ class Report:
         format = _checked(format) if format else _format_of(path)
         if path.exists() and not path.is_file():
             raise UserError(f"{path} is not a plain file. Leave out --out to print the report.")
-        pictures, prefix = self._pictures(), f"{path.stem}-"
+        pictures = self._pictures()
         try:
-            write_text(path.resolve(), self._text(format, pictures, prefix=prefix))
+            write_text(path.resolve(), self._text(format, pictures, name=path.stem))
             if format == "latex":
                 _write_bibliography(path.with_suffix(".bib"), bibliography(self.tables))
             for picture in pictures:
-                picture.save(path.parent, prefix)
+                picture.save(path.parent, f"{path.stem}-")
         except OSError as error:
             raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
         return path
@@ -78,34 +79,47 @@ class Report:
         return self.render()
 
     def _pictures(self) -> Sequence["Picture"]:
-        if not self.studies and not self.overviews:
+        across_data_sets = [overview for overview in self.overviews if overview.data[1:]]
+        if not self.studies and not across_data_sets:
             return []
         # matplotlib is slow to import
         from ncdbench.reporting.overview_figures import draw_overviews
         from ncdbench.reporting.study_figures import draw_studies
 
         pictures = draw_studies(self.studies)
-        draw_overviews(self.overviews, pictures)
+        draw_overviews(across_data_sets, pictures)
         return pictures
 
-    def _text(self, format: str, pictures: Sequence["Picture"], *, prefix: str = "", styled: bool = False) -> str:
+    def _text(self, format: str, pictures: Sequence["Picture"], *, name: str = "", styled: bool = False) -> str:
         match format:
             case "md":
-                files = {f"{p.title} ({p.caption})": quote(f"{prefix}{p.name}.png") for p in pictures}
+                files = {f"{p.title} ({p.caption})": quote(f"{name}-{p.name}.png") for p in pictures}
                 return markdown(self.tables, files, self.overviews)
             case "csv":
                 return csv_text(self.figures.round(6))
             case "latex":
-                return latex(self.tables)
+                return latex(self.tables, name)
             case "html":
                 return report_page(self.tables, pictures, self.overviews)
         return terminal(self.tables, styled=styled)
 
 
-def report(runs: Place | Iterable[Place] = "runs", *, published: bool = False, validation: bool = False) -> Report:
-    """The tables of the results in `runs`: result files, or folders to search.
+def report(
+    runs: Place | Iterable[Place] = "runs",
+    *,
+    published: bool = False,
+    validation: bool = False,
+    rows: Names = None,
+    data: Names = None,
+    columns: Names = None,
+    ticks: bool = False,
+    by_backbone: bool = False,
+) -> Report:
+    """The tables of the results in `runs`: result files, JSON Lines files of results, or folders to search.
 
     `published` adds the papers' figures. `validation` reports the validation runs instead of the others.
+    `rows`, `data` and `columns` choose and order methods, data sets and scores. `ticks` gives an ablation a column
+    for each part. `by_backbone` joins tables that differ only in their backbone, with one block for each.
     """
     if published and validation:
         raise UserError("The papers publish no validation figures. Use --published or --validation, not both.")
@@ -115,19 +129,22 @@ def report(runs: Place | Iterable[Place] = "runs", *, published: bool = False, v
     scored = {path: run for path, run in wanted.items() if TABULATED & run.metrics.keys()}
     unscored = "no scores, as its images have no true labels; see it with `ncdbench inspect`"
     skipped |= {path: unscored for path in wanted if path not in scored}
-    cells, repeated = group(scored)
+    cells, repeated = group(scored, by_backbone=by_backbone)
     skipped |= repeated
 
     for path, reason in skipped.items():
         warn(one_line(f"Skipped {path}: {reason}."))
     if not validation and len(wanted) < len(results):
         note(f"Validation runs left out: {len(results) - len(wanted)}. --validation shows them.")
-    tables = tabulate(cells, published=published)
+    tables = tabulate(cells, Choice(listed(rows), listed(data), listed(columns), ticks), published=published)
+    if cells and not tables:
+        raise UserError(f"No table has a score among the columns {', '.join(listed(columns))}. Choose other --columns.")
     if not tables:
         kind, flag = ("validation ", " --validate") if validation else ("", "")
         where = ", ".join(map(str, places)) or "an empty list of folders"
         raise UserError(f"No scored {kind}results in {where}. Make one with `ncdbench discover{flag}`.")
-    return Report(tables, find_studies(cells), skipped)
+    studies = [] if rows or data else find_studies(group(scored)[0] if by_backbone else cells)
+    return Report(tables, studies, skipped)
 
 
 def _write_bibliography(path: Path, text: str) -> None:

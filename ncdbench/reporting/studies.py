@@ -57,8 +57,9 @@ def _split_studies(cells: list[Cell]) -> Iterator[Study]:
         for cell in sorted(cells, key=lambda cell: (rank(cell.variant.method, METHODS), cell.variant)):
             run = cell.runs[0]
             split = run.split.model_dump(exclude={"novel", "counts"}) | {"imbalance": run.split.imbalance or 1}
+            conditions = cell.conditions._replace(imbalance=1)
             if (value := split.pop(field)) is not None:
-                lines = groups[*split.values(), cell.conditions, cell.column.weights, cell.column.given_classes]
+                lines = groups[*split.values(), conditions, cell.column.weights, cell.column.given_classes]
                 label = method_label(run.method, names[cell.variant], adapted=run.adapted)
                 lines.setdefault(label, []).append((value, cell))
         for (base_name, *_), lines in groups.items():
@@ -71,4 +72,5 @@ def _study(subject: str, axis: str, lines: dict[str, list[tuple[float, Cell]]]) 
     protocol = PROTOCOL_OF[cell.conditions.setting]
     title = f"{'Validation. ' if cell.runs[0].validation else ''}{TITLES[protocol]}: {subject}"
     ordered = {label: sorted(line, key=lambda point: point[0]) for label, line in lines.items()}
-    return Study(one_line(title), one_line(str(cell.conditions)), one_line(axis), HEADINGS[protocol], ordered)
+    conditions = cell.conditions._replace(imbalance=1) if axis == SPLIT_AXES["imbalance"] else cell.conditions
+    return Study(one_line(title), one_line(str(conditions)), one_line(axis), HEADINGS[protocol], ordered)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import groupby, product
 from typing import Any, Literal
 
 import pandas as pd
@@ -15,6 +15,8 @@ Source = Literal["measured", "published", "difference"]
 SEEDS, TIME = "Seeds", "Time"
 WITHIN_NOISE, NOISE_UNKNOWN = "†", "‡"
 SEES_NAMES = "§"
+BACKBONE, TICK = "Backbone", "✓"
+MOST_COLUMNS = 15  # of figures, side by side on a page or in a paper
 LEADS = {"": "clear", WITHIN_NOISE: "within seed noise", NOISE_UNKNOWN: "one seed"}
 FIGURE_COLUMNS = [
     *("table", "protocol", "recipe", "data", "method", "variant", "adapted", "source", "metric"),
@@ -50,6 +52,7 @@ class Row:
     source: Source = "measured"
     entries: dict[tuple[str, str], Entry] = field(default_factory=dict)  # by data set and heading
     cells: dict[str, Cell] = field(default_factory=dict)  # the runs behind them, by data set
+    tags: dict[str, str] = field(default_factory=dict)  # columns of text before the figures: backbone and ticks
 
     @property
     def citation(self) -> Mapping[str, Any]:
@@ -81,12 +84,31 @@ class Table:
     headings: list[str]
     rows: list[Row]
     notes: list[str]
+    compares_methods: bool = False
+    caption: str = ""  # a longer title, which no other table of its report has
+
+    @property
+    def tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for row in self.rows for tag in row.tags))
 
     @property
     def sections(self) -> list[list[Row]]:
-        """Measured rows, published rows and differences, which are never mixed."""
-        sources = dict.fromkeys(row.source for row in self.rows)
-        return [[row for row in self.rows if row.source == source] for source in sources]
+        """Each backbone's measured rows, published rows and differences, which are never mixed."""
+        return [list(rows) for _, rows in groupby(self.rows, lambda row: (row.source, row.variant.backbone))]
+
+    def under(self, headings: Mapping[str, str]) -> "Table":
+        """The table with these of its headings alone, in this order and under their new names."""
+
+        def renamed(row: Row) -> Row:
+            kept = {(data, headings[old]): entry for (data, old), entry in row.entries.items() if old in headings}
+            return replace(row, entries=kept)
+
+        rows = [row for row in map(renamed, self.rows) if row.entries]
+        return replace(self, headings=[new for old, new in headings.items() if old in self.headings], rows=rows)
+
+    @property
+    def data_sets_a_part(self) -> int:
+        return max(1, MOST_COLUMNS // len(self.headings))
 
     def parts(self, most: int) -> list["Table"]:
         """The table cut into parts of at most so many data sets, each with the rows that have figures in it."""
@@ -103,7 +125,12 @@ class Table:
 
     def frame_of(self, text: Callable[[Entry | None, str], str]) -> pd.DataFrame:
         columns = list(product(self.data, self.headings))
-        body = [[text(row.entries.get(column), column[1]) for column in columns] for row in self.rows]
+        tags = self.tags
+        body = [
+            [*(row.tags.get(tag, "") for tag in tags), *(text(row.entries.get(at), at[1]) for at in columns)]
+            for row in self.rows
+        ]
+        columns[:0] = product([""], tags)
         labels = pd.Index([row.label for row in self.rows], object, name="method")
         return pd.DataFrame(body, labels, pd.MultiIndex.from_tuples(columns, names=["data", "metric"]), object)
 
@@ -117,7 +144,9 @@ class Table:
             if heading not in (SEEDS, TIME)
         ]
         types = {"adapted": "boolean", "std": float, "seeds": "Int64", "seconds": float}
-        return pd.DataFrame(records, columns=FIGURE_COLUMNS).astype(types)
+        return pd.DataFrame(records, columns=FIGURE_COLUMNS + [BACKBONE.lower()] * (BACKBONE in self.tags)).astype(
+            types
+        )
 
     def __repr__(self) -> str:
         return f"<Table {self.title}; {self.recipe}>"
@@ -134,6 +163,7 @@ class Table:
             "metric": heading,
             **entry.score._asdict(),
             "lead": LEADS[entry.mark] if entry.best else "",
+            "backbone": row.variant.backbone,
         }
         if cell := row.cells.get(data):
             approximations = dict.fromkeys(text for run in cell.runs for text in run.approximations)

@@ -1,106 +1,100 @@
 """From cells to tables: a comparison of methods for each protocol and recipe, then their variants."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from ncdbench.records.variants import VARIANTS
-from ncdbench.reporting.cells import Cell, Conditions, Score, Variant, overrides_key
+from ncdbench.reporting.cells import Cell, Conditions, Score, Variant
+from ncdbench.reporting.choice import Choice
 from ncdbench.reporting.labels import column_labels, method_label, one_line, variant_labels
 from ncdbench.reporting.leads import mark_best
+from ncdbench.reporting.lineup import lineup, named_ablations
 from ncdbench.reporting.notes import measured_notes
-from ncdbench.reporting.papers import ABLATION_BASE, HEADINGS, METHODS, TITLES, rank
+from ncdbench.reporting.papers import HEADINGS, METHODS, TITLES, rank
 from ncdbench.reporting.published import add_published, published_table
-from ncdbench.reporting.table import SEEDS, SEES_NAMES, TIME, Entry, Row, Table, duration
+from ncdbench.reporting.table import BACKBONE, SEEDS, SEES_NAMES, TIME, Entry, Row, Table, duration
+from ncdbench.reporting.ticks import add_ticks
 
 
-def tabulate(cells: list[Cell], *, published: bool) -> list[Table]:
-    comparisons: list[Table] = []
-    ablations: list[Table] = []
-    for protocol in HEADINGS:
-        for conditions, alike in _by_conditions(cells, protocol):
-            entrants, ablated = _lineup(alike)
-            shown: set[Cell] = set()
-            for method, chosen in ablated.items():
-                ablations.append(_table(protocol, conditions, chosen, method, published))
-                shown.update(chosen)
-            # A lone method that its ablation table shows in full needs no one-row comparison as well.
-            lone = len({cell.variant for cell in entrants}) == 1 and shown >= set(entrants) and not published
-            if entrants and not lone and protocol != "adapter":
-                comparisons.append(_table(protocol, conditions, entrants, None, published))
-    tables = comparisons + ablations
-    if published:
+@dataclass(frozen=True)
+class _Wishes:
+    choice: Choice
+    order: list[Variant]  # the chosen rows
+    published: bool
+
+
+def tabulate(cells: list[Cell], choice: Choice, *, published: bool) -> list[Table]:
+    cells, headings = choice.of_data(cells), choice.headings()
+    wishes = _Wishes(choice, choice.variants(cells) if choice.rows else [], published)
+    tables = list(_chosen_rows(cells, wishes)) if choice.rows else _every_row(cells, wishes)
+    if published and not choice.rows and not choice.data:
         protocols = {table.protocol for table in tables} or set(HEADINGS)
         matched = {table.protocol for table in tables if table.rows[-1].source != "measured"}
         tables += [published_table(p) for p in HEADINGS if p in protocols - matched - {"adapter"}]
+    if headings:
+        tables = [table.under(headings) for table in tables if headings.keys() & set(table.headings) - {SEEDS, TIME}]
+    _give_captions(tables)
     return tables
 
 
-def _by_conditions(cells: list[Cell], protocol: str) -> Iterator[tuple[Conditions, list[Cell]]]:
-    groups = defaultdict(list)
+def _chosen_rows(cells: list[Cell], wishes: _Wishes) -> Iterator[Table]:
+    chosen = [cell for cell in cells if cell.variant in wishes.order]
+    for protocol in HEADINGS:
+        if protocol != "adapter":
+            yield from (_table(protocol, alike, None, wishes) for alike in _by_conditions(chosen, protocol))
+
+
+def _every_row(cells: list[Cell], wishes: _Wishes) -> list[Table]:
+    comparisons: list[Table] = []
+    ablations: list[Table] = []
+    for protocol in HEADINGS:
+        for alike in _by_conditions(cells, protocol):
+            entrants, ablated = lineup(alike)
+            ablations += [_table(protocol, chosen, method, wishes) for method, chosen in ablated.items()]
+            shown = {cell for chosen in ablated.values() for cell in chosen}
+            # A lone method that its ablation table shows in full needs no one-row comparison as well.
+            lone = len({cell.variant for cell in entrants}) == 1 and shown >= set(entrants) and not wishes.published
+            if entrants and not lone and protocol != "adapter":
+                comparisons.append(table := _table(protocol, entrants, None, wishes))
+                if ablated:
+                    note = (
+                        f"More runs of {', '.join(ablated)} are in a table of variants. --rows puts any of them here."
+                    )
+                    table.notes.append(one_line(note))
+    return comparisons + ablations
+
+
+def _by_conditions(cells: list[Cell], protocol: str) -> list[list[Cell]]:
+    groups: dict[Conditions, list[Cell]] = defaultdict(list)
     for cell in cells:
         # The adapter's own scores matter only to the study of its depth.
         if protocol == "adapter" and set(cell.runs[0].overrides) - {"adapter_layers"}:
             continue
         if any(key in run.metrics for run in cell.runs for key in HEADINGS[protocol]):
             groups[cell.conditions].append(cell)
-    for conditions in sorted(groups, key=lambda conditions: rank(str(conditions), [])):
-        yield conditions, groups[conditions]
+    return [groups[conditions] for conditions in sorted(groups, key=lambda conditions: rank(str(conditions), []))]
 
 
-def _lineup(cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:
-    """The cells of the comparison of methods, and those of each method's table of variants."""
-    variants = defaultdict(set)
-    for cell in cells:
-        variants[cell.variant.method].add(cell.variant)
-    entrants = {variant for own in variants.values() for variant in _entrants(own)}
-    ablated = {}
-    for method in sorted(variants, key=lambda method: rank(method, METHODS)):
-        others = variants[method] - entrants
-        # Only data sets on which a variant ran, so that the table has no idle columns.
-        if columns := {cell.column for cell in cells if cell.variant in others}:
-            bases = variants.get(ABLATION_BASE.get(method, ""), set())
-            rows = variants[method] | {base for base in bases if not base.overrides}
-            ablated[method] = [cell for cell in cells if cell.variant in rows and cell.column in columns]
-    return [cell for cell in cells if cell.variant in entrants], ablated
-
-
-def _entrants(variants: set[Variant]) -> set[Variant]:
-    """What stands for a method among the others: its defaults, and its tuned run if it has just one.
-
-    To choose among several by their scores would be to tune on the test. Ablations are not tuned runs.
-    """
-    tuned = {variant.overrides for variant in variants} - {"", *_named_ablations(min(variants).method)}
-    return {variant for variant in variants if not variant.overrides or {variant.overrides} == tuned}
-
-
-def _named_ablations(method: str) -> list[str]:
-    return [overrides_key(values) for values in VARIANTS.get(method, {}).values() if values]
-
-
-def _table(protocol: str, conditions: Conditions, cells: list[Cell], ablated: str | None, published: bool) -> Table:
-    columns = column_labels({cell.column for cell in cells}, conditions.setting)
+def _table(protocol: str, cells: list[Cell], ablated: str | None, wishes: _Wishes) -> Table:
+    conditions = cells[0].conditions
+    columns = column_labels({cell.column for cell in cells}, conditions.setting, wishes.choice.data)
     names = variant_labels(cells)
     rows: dict[Variant, Row] = {}
     for cell in sorted(cells, key=lambda cell: list(columns).index(cell.column)):
-        method, name = cell.variant.method, names[cell.variant]
-        is_full = method == ablated and not cell.variant.overrides
-        shown_name = "; ".join(filter(None, ["default" if is_full else "", name]))
-        label = method_label(method, shown_name, adapted=cell.runs[0].adapted)
-        _fill(
-            rows.setdefault(cell.variant, Row(label, cell.variant, name)),
-            cell,
-            columns[cell.column],
-            protocol,
-        )
+        variant = cell.variant
+        is_full = variant.method == ablated and not variant.overrides
+        name = "; ".join(filter(None, ["default" if is_full else "", names[variant]]))
+        row = Row(method_label(variant.method, name, adapted=cell.runs[0].adapted), variant, names[variant])
+        row.tags |= {BACKBONE: one_line(variant.backbone)} if variant.backbone else {}
+        _fill(rows.setdefault(variant, row), cell, columns[cell.column], protocol)
 
-    ordered = sorted(rows.values(), key=lambda row: _place(row, ablated))
+    ordered = sorted(rows.values(), key=lambda row: (row.variant.backbone, _place(row, ablated, wishes.order)))
+    if wishes.choice.ticks and (ablated or wishes.order):
+        add_ticks(ordered)
     scored = {heading for row in ordered for _, heading in row.entries}
     headings = [heading for heading in HEADINGS[protocol].values() if heading in scored]
-    for data in columns.values():
-        for heading in headings:
-            mark_best(
-                [row.entries[data, heading] for row in ordered if row.is_ranked and (data, heading) in row.entries]
-            )
+    _mark_leaders(ordered, headings)
 
     title = TITLES[protocol] + (f": variants of {ablated}" if ablated else "")
     if cells[0].runs[0].validation:
@@ -113,9 +107,10 @@ def _table(protocol: str, conditions: Conditions, cells: list[Cell], ablated: st
         headings=[*headings, SEEDS, TIME],
         rows=ordered,
         notes=[one_line(note) for note in measured_notes(ordered)],
+        compares_methods=ablated is None,
     )
-    if published:
-        add_published(table, conditions, columns, rivals=ablated is None)
+    if wishes.published:
+        add_published(table, conditions, columns, rivals=ablated is None and not wishes.order)
     return table
 
 
@@ -131,10 +126,34 @@ def _fill(row: Row, cell: Cell, data: str, protocol: str) -> None:
     row.entries[data, TIME] = Entry(Score(cell.seconds), duration(cell.seconds))
 
 
-def _place(row: Row, ablated: str | None) -> tuple[object, ...]:
+def _place(row: Row, ablated: str | None, chosen: list[Variant]) -> tuple[object, ...]:
     """As in the papers: an ablation runs from the base method, through the variants, to the full method."""
-    method = row.variant.method
-    named = _named_ablations(method)
-    position = named.index(row.variant.overrides) if row.variant.overrides in named else len(named)
-    is_full = method == ablated and not row.variant.overrides
-    return method == ablated, rank(method, METHODS), is_full, position, rank(row.label, [])
+    if chosen:
+        return (chosen.index(row.variant),)
+    method, overrides = row.variant.method, row.variant.overrides
+    named = named_ablations(method)
+    position = named.index(overrides) if overrides in named else len(named)
+    return method == ablated, rank(method, METHODS), method == ablated and not overrides, position, rank(row.label, [])
+
+
+def _mark_leaders(rows: list[Row], headings: list[str]) -> None:
+    """Only rows with one backbone are held against each other."""
+    rivals = defaultdict(list)
+    for row in rows:
+        for (data, heading), entry in row.entries.items():
+            if heading in headings and row.is_ranked:
+                rivals[row.variant.backbone, data, heading].append(entry)
+    for entries in rivals.values():
+        mark_best(entries)
+
+
+def _give_captions(tables: list[Table]) -> None:
+    """Its title and its data, and whatever in its recipe sets it apart from a namesake."""
+    namesakes = defaultdict(list)
+    for table in tables:
+        data = " and ".join(table.data) if len(table.data) < 3 else f"{len(table.data)} data sets"
+        namesakes[f"{table.title} on {data}"].append(table)
+    for caption, alike in namesakes.items():
+        phrases = [re.split("[,;] ", table.recipe) for table in alike]
+        for table, own in zip(alike, phrases, strict=True):
+            table.caption = ", ".join([caption, *(one for one in own if not all(one in other for other in phrases))])

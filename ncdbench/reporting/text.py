@@ -4,6 +4,7 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 import pandas as pd
 
@@ -29,6 +30,7 @@ def terminal(tables: list[Table], *, styled: bool) -> str:
 
 def _data_sets_that_fit(table: Table, width: int) -> int:
     room = width - max(len(row.label) for row in table.rows)
+    room -= sum(3 + max(len(tag), *(len(row.tags.get(tag, "")) for row in table.rows)) for tag in table.tags)
     first, *others = (_widest(table, heading) for heading in table.headings)
     each = max(first, *map(len, table.data)) + sum(others) + 3 * len(table.headings)  # the name is in the first column
     return max(1, (room - 2) // each)
@@ -46,7 +48,7 @@ def _laid_out(table: Table, width: int, styled: bool) -> str:
         # Padded, since pandas aligns right, and the means should stand under each other with or without a spread.
         return (BOLD if entry and entry.best else " ") + str(entry or "-").ljust(widths[heading])
 
-    frame = table.frame_of(text).rename(columns=lambda heading: 2 * BOLD + heading)
+    frame = table.frame_of(text).rename(columns=lambda heading: heading and 2 * BOLD + heading)
     with pd.option_context("display.unicode.east_asian_width", True):
         lines = frame.to_string(line_width=width - 2, index_names=False, justify="left")
     return BOLD_TEXT.sub(lambda found: " " * len(found[1]) + _bold(found[2], styled), lines)
@@ -64,19 +66,26 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wo
 
 def markdown(tables: list[Table], pictures: dict[str, str], overviews: Sequence[Overview] = ()) -> str:
     """`pictures` maps a caption to the file that holds it."""
-    blocks = [block for overview in overviews for block in _overview(overview)]
+    blocks = [block for overview in overviews if overview.data[1:] for block in _overview(overview)]
     for table in tables:
-        columns = [(data, heading) for data in table.data for heading in table.headings]
-        headings = ["Method", *(_escape(f"{data} {heading}") for data, heading in columns)]
-        rows = [[_escape(row.label), *(_figure(row.entries.get(at)) for at in columns)] for row in table.rows]
-        blocks += [
-            f"### {_escape(table.title)}",
-            _escape(table.recipe),
-            markdown_table(headings, rows),
-            "\n".join(f"- {_escape(note)}" for note in table.notes),
-        ]
+        blocks += [f"### {_escape(table.caption)}", _escape(table.recipe)]
+        blocks += map(_part, table.parts(table.data_sets_a_part))
+        blocks.append("\n".join(f"- {_escape(note)}" for note in table.notes))
     blocks += [f"![{_escape(caption)}]({address})" for caption, address in pictures.items()]
     return "\n\n".join(blocks) + "\n"
+
+
+def _part(table: Table) -> str:
+    columns, tags = list(product(table.data, table.headings)), table.tags
+    headings = ["Method", *tags, *(f"{data} {heading}" for data, heading in columns)]
+    rows = [
+        [
+            *map(_escape, [row.label, *(row.tags.get(tag, "") for tag in tags)]),
+            *(_figure(row.entries.get(at)) for at in columns),
+        ]
+        for row in table.rows
+    ]
+    return markdown_table(list(map(_escape, headings)), rows, words=1 + len(tags))
 
 
 def _overview(overview: Overview) -> list[str]:

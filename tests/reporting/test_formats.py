@@ -88,7 +88,7 @@ def test_the_page_sorts_and_leads_to_the_runs(made, tmp_path, visit):
     assert methods.all_inner_texts()[:2] == ["UNO", "IIC*"]
 
     assert page.locator("aside:visible").count() == 0
-    page.get_by_role("link", name="53.0").first.click()
+    page.locator("details").get_by_role("link", name="53.0").first.click()
     shown = page.locator("aside:visible").inner_text()
     assert "ncdbench discover --data cub --method iic --seed 1" in shown
     assert "lr = 0.1" in shown

@@ -1,0 +1,66 @@
+"""What the author of a paper wants of a table: which rows and columns, in which order, under which headings."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ncdbench.errors import unknown
+from ncdbench.reporting.cells import Cell, Variant
+from ncdbench.reporting.labels import method_label, variant_labels
+from ncdbench.reporting.papers import HEADINGS, OTHER_HEADINGS
+from ncdbench.reporting.table import SEEDS, TIME
+
+Names = str | Iterable[str] | None  # a list, or one text with commas between the names
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An empty list stands for everything, in the papers' order."""
+
+    rows: Sequence[str] = ()
+    data: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    ticks: bool = False
+
+    def headings(self) -> dict[str, str]:
+        """The chosen headings, each with the name under which it is to be printed."""
+        valid = [*(heading for headings in HEADINGS.values() for heading in headings.values()), *OTHER_HEADINGS]
+        spellings = {heading.lower(): heading for heading in [*valid, SEEDS, TIME]}
+        chosen = {}
+        for name in self.columns:
+            if (heading := spellings.get(name.lower())) is None:
+                raise unknown("column", name, spellings)
+            chosen[OTHER_HEADINGS.get(heading, heading)] = heading
+        return chosen
+
+    def of_data(self, cells: list[Cell]) -> list[Cell]:
+        present = {cell.column.data for cell in cells}
+        for name in self.data:
+            if name not in present:
+                raise unknown("data set", name, present)
+        return [cell for cell in cells if not self.data or cell.column.data in self.data]
+
+    def variants(self, cells: list[Cell]) -> list[Variant]:
+        """The chosen rows, in their order. A method's name means its defaults or, without those, all its runs."""
+        labels = variant_labels(cells)
+        with_defaults = {variant.method for variant in labels if not variant.overrides}
+        meanings: dict[str, list[Variant]] = {}
+        for variant, label in sorted(labels.items()):
+            # Without the code or the defaults that follow a name, it means all versions.
+            names = {label, label.split("; ")[0]} if variant.overrides else {label, "default", f"default; {label}"}
+            if not variant.overrides or variant.method not in with_defaults:
+                names.add("")
+            for name in names - {"default; "}:
+                meanings.setdefault(method_label(variant.method, name), []).append(variant)
+        chosen = []
+        for row in self.rows:
+            if (name := re.sub(r"\*(?= \(|$)", "", row)) not in meanings:
+                raise unknown("row", row, meanings)
+            chosen += meanings[name]
+        return list(dict.fromkeys(chosen))
+
+
+def listed(names: Names) -> list[str]:
+    """A comma inside brackets, as in `uno (beta=1, lr=2)`, belongs to its name."""
+    parts = re.split(r",(?![^()]*\))", names) if isinstance(names, str) else names or ()
+    return list(dict.fromkeys(filter(None, map(str.strip, parts))))
