@@ -33,7 +33,7 @@ class Int8Trunk:
         try:
             with TemporaryDirectory() as scratch:
                 exported, path = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
-                save_as_onnx(trunk, torch.zeros(1, 3, size, size), exported)
+                save_as_onnx(trunk, exported, torch.zeros(1, 3, size, size))
                 # Without VNNI, the sums of products of full 8-bit weights saturate.
                 narrow = not (torch.cpu._is_vnni_supported() or torch.backends.cpu.get_cpu_capability() == "DEFAULT")
                 quantize_dynamic(exported, path, ["MatMul", "Gemm"], per_channel=True, reduce_range=narrow)

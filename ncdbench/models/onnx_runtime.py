@@ -19,6 +19,6 @@ def quiet_runtime() -> ModuleType:
     return onnxruntime
 
 
-def save_as_onnx(network: nn.Module, example: Tensor, path: Path, **options: Any) -> None:
+def save_as_onnx(network: nn.Module, path: Path, *examples: Tensor, **options: Any) -> None:
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(network.cpu(), (example,), path, dynamo=False, **options)
+        torch.onnx.export(network.cpu(), examples, path, dynamo=False, **options)

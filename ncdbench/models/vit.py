@@ -90,7 +90,7 @@ class ClassTokenTail(PlainTail):
         normed = tokens[:, 1:]
 
         def attend(probes: Tensor) -> Tensor:
-            return torch.bmm(torch.bmm(probes, normed.mT).softmax(-1), normed)
+            return torch.bmm(torch.bmm(probes, normed.transpose(1, 2)).softmax(-1), normed)
 
         return self._last_block(tokens[:, 0], normed[:, 0], attend)
 
