@@ -10,9 +10,9 @@ from torch import Tensor
 from benchmarks.domains import Domain, domains, print_means
 from ncdbench.clustering.automatic import sort_features
 from ncdbench.clustering.kmeans import cluster_means
+from ncdbench.clustering.questions import questions
 from ncdbench.clustering.refine import refine
 from ncdbench.clustering.ward import ward
-from ncdbench.curation.questions import questions
 from ncdbench.losses.basics import unit
 
 ANSWERS = (1, 2, 4)

@@ -13,9 +13,12 @@ from ncdbench.keywords import typed
 
 if TYPE_CHECKING:
     from ncdbench.clustering.estimator import RefineClustering as RefineClustering
+    from ncdbench.curation.commands import audit as audit
+    from ncdbench.curation.commands import export as export
+    from ncdbench.curation.commands import suggest as suggest
     from ncdbench.curation.discover import discover as discover
+    from ncdbench.curation.opening import collection as collection
     from ncdbench.curation.predict import predict as predict
-    from ncdbench.curation.suggest import suggest as suggest
     from ncdbench.listing import list_names as list_names
     from ncdbench.pipeline.count import estimate_k as estimate_k
     from ncdbench.pipeline.embed import embed as embed
@@ -36,7 +39,10 @@ _MODULES = {
     "estimate_k": "pipeline.count",
     "predict": "curation.predict",
     "inspect": "pipeline.inspect",
-    "suggest": "curation.suggest",
+    "suggest": "curation.commands",
+    "audit": "curation.commands",
+    "export": "curation.commands",
+    "collection": "curation.opening",
     "review": "reviewing.server",
     "RefineClustering": "clustering.estimator",
     "sweep": "sweeping.sweep",

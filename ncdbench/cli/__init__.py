@@ -8,9 +8,11 @@ import typer
 
 from ncdbench import __version__
 from ncdbench.cli import (
+    audit,
     discover,
     embed,
     estimate_k,
+    export,
     inspect,
     list_names,
     make_splits,
@@ -33,6 +35,8 @@ app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)
 app.command("suggest")(suggest.suggest)
 app.command("review")(review.review)
+app.command("audit")(audit.audit)
+app.command("export")(export.export)
 app.command("sweep")(sweep.sweep)
 app.command("report")(report.report)
 app.command("list")(list_names.list_names)

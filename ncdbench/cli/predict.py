@@ -17,7 +17,7 @@ def predict(
     ] = None,
     skip_unreadable: SkipUnreadable = False,
 ) -> None:
-    """Sort new images into the classes of a finished run.
+    """Sort new images into a run's classes, as you have named and corrected them.
 
     \b
     Example:

@@ -16,7 +16,7 @@ def suggest(
     labels: Labels = None,
     root: Root = None,
 ) -> None:
-    """List the photos that are most worth labelling.
+    """List the photos that are most worth labelling, each with the model's guess and a link to its picture.
 
     \b
     Example:

@@ -1,58 +1,64 @@
-"""Names that last: a cluster takes the name that its members had before."""
+"""Names that last: a cluster takes the name that its photos had before, and the user is told what has moved."""
 
-import re
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from ncdbench.class_names import is_unnamed
+from ncdbench.curation.state import free_names
 from ncdbench.data.table import some
 
-UNNAMED = re.compile(r"novel-\d+")
 LEAST_SHARED = 0.3  # of the smaller of two clusters, for one to continue the other
+LISTED = 10
 
 
-def free_names(taken: Sequence[str]) -> Iterator[str]:
-    """Numbers above all that were used, so that an old name never means a new thing."""
-    numbers = [int(name[6:]) for name in taken if UNNAMED.fullmatch(name.casefold())]
-    return (f"novel-{number:03d}" for number in count(max(numbers, default=-1) + 1))
+def lasting_names(names: Sequence[str], clusters: np.ndarray, before: np.ndarray, taken: Sequence[str]) -> list[str]:
+    """Numbers the clusters among `names` again. `before` is each photo's earlier name, or empty.
 
-
-def lasting_names(
-    known: Sequence[str], classes: int, clusters: np.ndarray, before: np.ndarray
-) -> tuple[list[str], list[str]]:
-    """The clusters' names, and sentences on what has changed. `before` is each photo's earlier name, or empty."""
+    One that continues no earlier cluster keeps its name, unless that is `taken`.
+    """
     seen = before != ""
     codes, old = pd.factorize(before[seen], sort=True)
-    shared = np.zeros((len(old), classes), int)
+    shared = np.zeros((len(old), len(names)), int)
     np.add.at(shared, (codes, clusters[seen]), 1)
-    old_sizes, new_sizes = shared.sum(1), shared.sum(0)
-    taken = {name.casefold() for name in known}
-    is_free = np.array([bool(UNNAMED.fullmatch(name)) and name not in taken for name in old], bool)
-    eligible = shared * is_free[:, None] * (shared >= LEAST_SHARED * np.minimum.outer(old_sizes, new_sizes))
-    eligible[:, : len(known)] = 0
-    inherited = {
+    eligible = shared * (shared >= LEAST_SHARED * np.minimum.outer(shared.sum(1), shared.sum(0)))
+    eligible[[not is_unnamed(name) for name in old]] = 0
+    eligible[:, [not is_unnamed(name) for name in names]] = 0
+    lasting = {
         int(new): str(old[was])
         for was, new in zip(*linear_sum_assignment(eligible, maximize=True), strict=True)
         if eligible[was, new]
     }
-    fresh = free_names([*known, *old])
-    names = [*known, *(inherited.get(cluster) or next(fresh) for cluster in range(len(known), classes))]
+    used = {*taken, *old}
+    for place, name in enumerate(names):
+        if not is_unnamed(name) or name not in used:
+            lasting.setdefault(place, name)
+    fresh = free_names([*used, *lasting.values()])
+    return [lasting.get(place) or next(fresh) for place in range(len(names))]
 
-    sizes = np.bincount(clusters, minlength=classes)
-    new, split = [], []
-    for cluster in range(len(known), classes):
-        if cluster not in inherited and sizes[cluster]:
-            is_part = shared[:, cluster].max(initial=0) * 2 >= sizes[cluster]
-            split += [f"{names[cluster]} from {old[shared[:, cluster].argmax()]}"] if is_part else []
-            new += [] if is_part else [names[cluster]]
-    merged = [f"{name} into {names[shared[was].argmax()]}" for was, name in enumerate(old) if name not in names]
-    changes = [
-        f"{title}: {some(listed, 10)}"
-        for title, listed in (("New", new), ("Merged", merged), ("Split", split))
-        if listed
+
+def where_most_went(before: np.ndarray, after: np.ndarray) -> dict[str, str]:
+    """For each name of `before`, the commonest name that its photos have `after`."""
+    flows = pd.DataFrame({"before": before, "after": after}, dtype=object).value_counts().index.tolist()
+    return dict(reversed(flows))
+
+
+def what_moved(before: np.ndarray, after: np.ndarray) -> list[str]:
+    """Sentences on the difference between each photo's earlier name, which may be empty, and its present one."""
+    seen = before != ""
+    went, came = where_most_went(before[seen], after[seen]), where_most_went(after, before)
+    is_added = {name: name not in went for name in sorted(came)}
+    joined = pd.Series(after[(before != after)], dtype=object).value_counts()
+    lists = {
+        "New": [name for name in is_added if is_added[name] and not came[name]],
+        "Merged": [f"{name} into {went[name]}" for name in sorted(went) if name not in came],
+        "Split": [f"{name} from {came[name]}" for name in is_added if is_added[name] and came[name] in came],
+        "Photos that joined a class": [f"{name} {size:,}" for name, size in joined.items() if not is_unnamed(name)],
+    }
+    arrived = f", and {(~seen).sum():,} are new" if not seen.all() else ""
+    return [
+        f"{(before == after).sum():,} of {seen.sum():,} photos keep their name{arrived}.",
+        *(f"{title}: {some(listed, LISTED)}" for title, listed in lists.items() if listed),
     ]
-    same = int((np.array(names, object)[clusters[seen]] == before[seen]).sum())
-    return names, [f"{same} of the {seen.sum()} photos of the last run keep their name", *changes]

@@ -1,4 +1,4 @@
-"""Applying a finished run to new images."""
+"""Sorting new images into the classes of a collection, or of a run on a benchmark."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +12,11 @@ from ncdbench import files
 from ncdbench.clustering.directions import lifted
 from ncdbench.clustering.familiarity import unfamiliar
 from ncdbench.config.options import Data
+from ncdbench.console import stderr, warn
+from ncdbench.curation.collection import Collection
+from ncdbench.curation.confidence import confidence_of
+from ncdbench.curation.opening import collection_in_run, collection_of
+from ncdbench.curation.photos import places_among
 from ncdbench.data.features import FeatureRows, is_feature_file, read_features
 from ncdbench.data.folders import gather_images
 from ncdbench.data.images import Images
@@ -44,39 +49,81 @@ def predict(
     target = None if out is None else _free_for_predictions(Path(out).expanduser())
     found, chosen = _gathered(images), hardware.choose_device(device)
     finished = RunFolder.open(run)
+    collection = None if finished.split["novel_classes"] else _collection(finished)
+    finished = collection.embedding.run if collection else finished
     model = restore_model(finished, chosen, backbone)
     usable = readable(found, np.arange(len(found.names)), finished.result.config.get("framing") == "whole")
     settle_unreadable(usable.problems, skip_unreadable)
     if not len(usable.rows):
         raise UserError("None of the images can be read.")
-    views = _views(finished, model, found, usable, chosen)
-    clusters, confidence, is_unfamiliar = _judged(
-        finished, model, TrainingSet(torch.full((len(usable.rows),), -1), views)
-    )
-    if knots := finished.result.calibration:
-        confidence = np.interp(confidence, knots[0], knots[1])
-    flags = np.select([usable.blank, is_unfamiliar], ["blank", "unfamiliar"], "")
-    table = predictions_table(found, usable.rows, clusters, confidence, finished.cluster_names, flags)
+    data = new_inputs(finished, model, found, usable, chosen)
+    with torch.no_grad():
+        if collection:
+            clusters, confidence, names = _by_collection(collection, model, data, usable.pictures.fingerprints)
+        else:
+            clusters, confidence, names = _by_method(finished, model, data)
+        flags = np.select([usable.blank, _is_unfamiliar(finished, model, data)], ["blank", "unfamiliar"], "")
+    table = predictions_table(found, usable.rows, clusters, confidence, names, flags)
     if target:
         files.write_csv(target, table)
     return table
 
 
-@torch.no_grad()
-def _judged(run: RunFolder, model: TrainedModel, data: TrainingSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cluster, confidence, and whether the image is unlike all that the run has seen."""
+def new_inputs(
+    run: RunFolder, model: TrainedModel, found: Images, usable: Readable, device: torch.device
+) -> TrainingSet:
+    """New pictures as the run saw its own. `model.method.features` of this are their features."""
+    return TrainingSet(torch.full((len(usable.rows),), -1), _views(run, model, found, usable, device))
+
+
+def _collection(run: RunFolder) -> Collection | None:
+    """None for a run of the first release, which saved no features."""
+    if not run.features_file.exists():
+        return None
+    try:
+        with stderr.capture():
+            return collection_of(run)
+    except UserError as error:
+        warn(f"The run's collection cannot be opened, so the names are the run's own. {error}")
+        return collection_in_run(run)
+
+
+def _by_collection(
+    collection: Collection, model: TrainedModel, data: TrainingSet, fingerprints: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """A photo that is in the collection keeps its name there. A group keeps its number in the run."""
+    classifier, state, embedding = collection.classifier(), collection.state, collection.embedding
+    classes, confidence = classifier.predict(model.method.features(data).float().cpu().numpy())
+    given = np.array(classifier.names, object)[classes]
+    photos = places_among(embedding.read("fingerprints", 0), fingerprints)
+    is_in, photos = photos >= 0, photos[photos >= 0]
+    given[is_in] = state.spelt(state.groups[photos])
+    confidence[is_in] = np.where(state.records["checked"], 1, confidence_of(state))[photos]
+    own = embedding.run.cluster_names
+    names = list(dict.fromkeys([*own, *classifier.names, *given]))
+    return pd.Index(names, dtype=object).get_indexer(pd.Index(given, dtype=object)), confidence, names
+
+
+def _by_method(run: RunFolder, model: TrainedModel, data: TrainingSet) -> tuple[np.ndarray, np.ndarray, list[str]]:
     method = model.method
     if method.averages_views:
         clusters, confidence = (part.cpu().numpy() for part in method.place(method.features(data)))
     else:
         predicted = predict_rows(method, data.views, data.unlabelled)
         clusters, confidence = predicted.clusters, predicted.confidence
+    if knots := run.result.calibration:
+        confidence = np.interp(confidence, knots[0], knots[1])
+    return clusters, confidence, run.cluster_names
+
+
+def _is_unfamiliar(run: RunFolder, model: TrainedModel, data: TrainingSet) -> np.ndarray:
+    """Whether each image is unlike all that the run has seen."""
     if not run.features_file.exists() or run.result.digests.weights == "random":
-        return clusters, confidence, np.zeros(len(clusters), bool)
+        return np.zeros(len(data.labels), bool)
     saved = run.read_features("frozen", "groups", "flags")
     seen, groups = (torch.from_numpy(saved[key][saved["flags"] == ""]) for key in ("frozen", "groups"))
-    queries = method.features(data, model.new_tail().to(data.views.device)).cpu()
-    return clusters, confidence, unfamiliar(seen.float(), groups.long(), queries).numpy()
+    queries = model.method.features(data, model.new_tail().to(data.views.device)).cpu()
+    return unfamiliar(seen.float(), groups.long(), queries).numpy()
 
 
 def _gathered(given: Any) -> Images:

@@ -22,7 +22,7 @@ from ncdbench.splitting.sources import resolve, resolve_table
 def split_of(data: Data, options: RunOptions, default_setting: str) -> DrawnSplit:
     asked = _split_options(options)  # checked before a data set is fetched
     definition, table = _read(data, options, default_setting)
-    if isinstance(data, str | Path) and _is_a_runs_split(Path(data).expanduser()) and options.labels is None:
+    if isinstance(data, str | Path) and is_a_runs_split(Path(data).expanduser()) and options.labels is None:
         return draw_variant(definition, table, asked)
     if not options.validate:
         return with_labels_file(draw_variant(definition, table, asked), options)
@@ -42,7 +42,7 @@ def without_labels_file(data: Data, options: RunOptions, default_setting: str) -
     return draw_variant(definition, table, asked), table
 
 
-def _is_a_runs_split(path: Path) -> bool:
+def is_a_runs_split(path: Path) -> bool:
     """That file has the labels of its run, and repeats it."""
     return path.name == RunFolder.SPLIT and path.with_name(RunFolder.ORIGIN).exists()
 

@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,6 +97,7 @@ class PretrainFolder(TrainingFolder[PretrainRecord]):
 class RunFolder(TrainingFolder[Result]):
     RECORD, KIND = "result.json", Result
     ORIGIN, SPLIT, PREDICTIONS = "config.json", "split.json", "predictions.csv"
+    DOUBTS = "doubtful-labels.csv"
 
     @classmethod
     def open(cls, run: str | Path) -> Self:
@@ -165,7 +166,14 @@ class RunFolder(TrainingFolder[Result]):
         return files.write_csv(self.path / self.PREDICTIONS, table)
 
     def write_doubtful_labels(self, table: pd.DataFrame) -> Path:
-        return files.write_csv(self.path / "doubtful-labels.csv", table)
+        return files.write_csv(self.path / self.DOUBTS, table)
+
+    def read_doubtful_labels(self) -> dict[str, str]:
+        """By image, the class that it may be of."""
+        with suppress(OSError, ValueError, KeyError):  # they are only hints
+            table = pd.read_csv(files.current(self.path / self.DOUBTS), dtype=object, na_filter=False)
+            return dict(zip(table["image"], table["perhaps"], strict=True))
+        return {}
 
     def write_features(self, arrays: Mapping[str, Any]) -> None:
         """A features file, with the further keys that `pipeline.save` gives it."""
@@ -174,8 +182,12 @@ class RunFolder(TrainingFolder[Result]):
 
     def read_features(self, *keys: str) -> dict[str, np.ndarray]:
         """`frozen` is the feature before any training, which is stored only where it differs."""
-        try:
-            with np.load(self.features_file, allow_pickle=False) as arrays:
-                return {key: arrays["features" if key == "frozen" and key not in arrays else key] for key in keys}
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise UserError(f"{self.features_file} is damaged. Delete it: your labels are not in it.") from error
+        return read_arrays(self.features_file, *keys)
+
+
+def read_arrays(path: Path, *keys: str) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return {key: arrays["features" if key == "frozen" and key not in arrays else key] for key in keys}
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} is damaged. Delete it: your labels are not in it.") from error

@@ -14,7 +14,7 @@ from ncdbench.clustering.estimation import Estimate
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.clustering.refine import refine
 from ncdbench.clustering.sampling import spread_sample
-from ncdbench.curation.questions import questions
+from ncdbench.clustering.questions import questions
 
 
 def some_labels(truth, known, each):

@@ -1,0 +1,78 @@
+"""Update's rules, on plain arrays."""
+
+import numpy as np
+import pytest
+
+from ncdbench.curation.update import Situation, updated
+
+SIZES = [60, 40, 30, 30, 20, 12]
+
+
+@pytest.fixture
+def situation(blobs):
+    """Makes one from groups that follow from the truth. Those from 10 on are classes, and their photos labelled."""
+    features, truth = (each.numpy() for each in blobs(SIZES, noise=1.0))
+
+    def make(origins=truth, labels=None, checked=False, picked=False, **more):
+        groups = origins.copy()
+        for group, photos in (labels or {}).items():
+            groups[photos] = group
+        labelled, is_class = groups >= 10, np.arange(14) >= 10
+        marks = labelled & checked, labelled & picked, origins, np.zeros(len(truth), bool)
+        return Situation(features, groups, is_class, labelled, *marks, **more)
+
+    return make, truth
+
+
+def test_naming_one_cluster_moves_nothing(situation):
+    make, truth = situation
+    given = make(labels={10: truth == 0})
+    assert (updated(given)[0] == given.groups).all()
+
+
+def test_answers_name_their_cluster_and_divide_a_mixed_one(situation):
+    make, truth = situation
+    answers = {10 + kind: np.flatnonzero(truth == kind)[:3] for kind in (1, 2, 3)}
+    groups = updated(make(np.where(truth == 3, 2, truth), answers, checked=True))[0]
+    assert (groups == np.where(np.isin(truth, (1, 2, 3)), 10 + truth, truth)).all()
+
+
+@pytest.mark.parametrize("picked", [True, False])
+def test_strays_that_are_taken_out_do_not_draw_their_cluster_along(situation, picked):
+    make, truth = situation
+    origins, strays = truth.copy(), np.flatnonzero(truth == 0)[:5]
+    origins[strays] = 1
+    groups = updated(make(origins, {10: truth == 0}, checked=True, picked=picked))[0]
+    assert (groups == np.where(truth == 0, 10, truth)).all()
+
+
+@pytest.mark.parametrize("apart", [[], [(6, 10)]])
+def test_the_other_half_of_a_class_joins_it_unless_they_were_called_different(situation, apart):
+    make, truth = situation
+    origins = np.where((truth == 0) & (np.arange(len(truth)) % 2 == 0), 6, truth)
+    groups = updated(make(origins, {10: origins == 0}, apart=apart))[0]
+    assert set(groups[origins == 6]) == {6 if apart else 10}
+
+
+def test_an_untouched_cluster_keeps_nine_tenths(situation):
+    make, truth = situation
+    origins = truth.copy()
+    origins[np.flatnonzero(truth == 0)[:10]] = 1
+    groups = updated(make(origins, {10: origins == 0}))[0]
+    assert (groups[origins == 1] == 1).sum() == 45 and (groups[truth == 1] == 1).all()
+
+
+@pytest.mark.parametrize("wrong", ["joined", "cut"])
+def test_the_count_mends_the_worst_cluster_and_leaves_the_rest(situation, wrong):
+    make, truth = situation
+    halved = np.where((truth == 0) & (np.arange(len(truth)) % 3 == 0), 6, truth)
+    groups = updated(make(np.where(truth == 3, 2, truth) if wrong == "joined" else halved, count=6))[0]
+    assert len(set(zip(groups, truth, strict=True))) == len(set(groups)) == 6
+    assert (groups == truth)[~np.isin(truth, (2, 3))].all()
+
+
+def test_new_photos_of_a_new_kind_are_not_poured_into_a_class(situation):
+    make, truth = situation
+    origins = np.where(truth == 1, -1, truth)
+    groups = updated(make(origins, {10: truth == 0}, closed=[2, 3, 4, 5]))[0]
+    assert set(groups[truth == 0]) == {10} and set(groups[truth == 1]) == {14}
