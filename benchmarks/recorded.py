@@ -14,7 +14,7 @@ from ncdbench.reporting.results import read_results
 
 HEADLINE = {"ncd": "task-aware/acc", "gcd": "gcd/all"}
 # In points. Rounding differs between processors, and training amplifies it. With one seed on the digits, most methods
-# moved by less than 2 between processors, and those whose answer is a k-means of trained features by up to 5.
+# moved by less than 2 between processors, and those whose answer is a k-means of trained features by up to 5.3.
 TOLERANCE = 5.0
 WIDER_TOLERANCES = dict.fromkeys(("gcd", "cms", "selex", "dccl", "promptcal"), 12.0)
 

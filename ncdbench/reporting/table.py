@@ -1,6 +1,6 @@
 """A finished table, which every format draws in its own way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby, product
 from typing import Any, Literal
@@ -121,13 +121,10 @@ class Table:
     @property
     def frame(self) -> pd.DataFrame:
         """The table as printed: text, with a column for each (data set, heading)."""
-        return self.frame_of(lambda entry, _: str(entry or ""))
-
-    def frame_of(self, text: Callable[[Entry | None, str], str]) -> pd.DataFrame:
         columns = list(product(self.data, self.headings))
         tags = self.tags
         body = [
-            [*(row.tags.get(tag, "") for tag in tags), *(text(row.entries.get(at), at[1]) for at in columns)]
+            [*(row.tags.get(tag, "") for tag in tags), *(str(row.entries.get(at, "")) for at in columns)]
             for row in self.rows
         ]
         columns[:0] = product([""], tags)

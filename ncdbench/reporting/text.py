@@ -1,61 +1,77 @@
 """Tables for a terminal and for Markdown."""
 
+import io
 import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-import pandas as pd
+import rich.box
+import rich.table
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
 from ncdbench.reporting.overview import Overview
-from ncdbench.reporting.table import Entry, Table, duration
+from ncdbench.reporting.table import Entry, Row, Table, duration
 
-# Stands for a space before bold text while pandas lays a table out, which would count escape codes as letters.
-BOLD = "\x01"
-BOLD_TEXT = re.compile(rf"({BOLD}+)([^\s{BOLD}]+(?: [^\s{BOLD}]+)*)")
+GAP = 2  # between a terminal's columns
+Column = tuple[str, list[tuple[str, str]]]  # a heading, and each row's text and style
 
 
 def terminal(tables: list[Table], *, styled: bool) -> str:
-    """Data sets that do not fit side by side continue below. A figure is never cut."""
+    """Data sets that do not fit side by side continue below. Nothing is ever cut."""
     width = shutil.get_terminal_size((120, 24)).columns
-    lines = []
+    text = io.StringIO()
+    console = Console(
+        file=text, force_terminal=styled, force_jupyter=False, color_system="standard" if styled else None
+    )
     for table in tables:
-        lines += [_bold(table.title, styled), textwrap.fill(table.recipe, width), ""]
-        for part in table.parts(_data_sets_that_fit(table, width)):
-            lines += [*_laid_out(part, width, styled).splitlines(), ""]
-        lines += [*(textwrap.fill(note, width, subsequent_indent="  ") for note in table.notes), ""]
-    return "\n".join(line.rstrip() for line in lines)
+        console.size = width, 24
+        console.print(Text(table.title, "bold"), Text(table.recipe), sep="\n")
+        names = _width(_names(table, table.rows))
+        each = max(_width(_figures(table, data, table.rows)) for data in table.data)
+        console.size = max(width, names + each), 24
+        for part in table.parts(max(1, (width - names) // each)):
+            console.print(_rich_table(part), "")
+        text.writelines(f"{textwrap.fill(note, width, subsequent_indent='  ')}\n" for note in table.notes)
+        text.write("\n")
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _data_sets_that_fit(table: Table, width: int) -> int:
-    room = width - max(len(row.label) for row in table.rows)
-    room -= sum(3 + max(len(tag), *(len(row.tags.get(tag, "")) for row in table.rows)) for tag in table.tags)
-    first, *others = (_widest(table, heading) for heading in table.headings)
-    each = max(first, *map(len, table.data)) + sum(others) + 3 * len(table.headings)  # the name is in the first column
-    return max(1, (room - 2) // each)
+def _names(table: Table, rows: list[Row]) -> list[Column]:
+    tags = [(tag, [(row.tags.get(tag, ""), "") for row in rows]) for tag in table.tags]
+    return [("Method", [(row.label, "") for row in rows]), *tags]
 
 
-def _widest(table: Table, heading: str) -> int:
-    figures = (str(entry) for row in table.rows for at, entry in row.entries.items() if at[1] == heading)
-    return max(map(len, [heading, *figures]))
+def _figures(table: Table, data: str, rows: list[Row]) -> list[Column]:
+    columns = []
+    for place, heading in enumerate(table.headings):
+        entries = [row.entries.get((data, heading)) for row in rows]
+        lines = [(str(entry or "-"), "bold" if entry and entry.best else "") for entry in entries]
+        columns.append((f"{'' if place else data}\n{heading}", lines))
+    return columns
 
 
-def _laid_out(table: Table, width: int, styled: bool) -> str:
-    widths = {heading: _widest(table, heading) for heading in table.headings}
-
-    def text(entry: Entry | None, heading: str) -> str:
-        # Padded, since pandas aligns right, and the means should stand under each other with or without a spread.
-        return (BOLD if entry and entry.best else " ") + str(entry or "-").ljust(widths[heading])
-
-    frame = table.frame_of(text).rename(columns=lambda heading: heading and 2 * BOLD + heading)
-    with pd.option_context("display.unicode.east_asian_width", True):
-        lines = frame.to_string(line_width=width - 2, index_names=False, justify="left")
-    return BOLD_TEXT.sub(lambda found: " " * len(found[1]) + _bold(found[2], styled), lines)
+def _width(columns: list[Column]) -> int:
+    texts = ([*heading.splitlines(), *(text for text, _ in lines)] for heading, lines in columns)
+    return sum(GAP + max(map(cell_len, column)) for column in texts)
 
 
-def _bold(text: str, wanted: bool) -> str:
-    return f"\x1b[1m{text}\x1b[0m" if wanted else text
+def _rich_table(table: Table) -> rich.table.Table:
+    """Rich's time goes with the number of cells, so a section is one row of tall cells, whose widths it is told."""
+
+    def columns(rows: list[Row]) -> list[Column]:
+        return _names(table, rows) + [column for data in table.data for column in _figures(table, data, rows)]
+
+    shown = rich.table.Table(box=rich.box.HORIZONTALS, padding=0, show_edge=False)
+    for column in columns(table.rows):
+        shown.add_column(Text(column[0]), width=_width([column]) - 1, no_wrap=True)  # the box adds a space
+    for section in table.sections:
+        cells = (Text.assemble(*((f"{text}\n", style) for text, style in lines)) for _, lines in columns(section))
+        shown.add_row(*(cell[:-1] for cell in cells), end_section=True)
+    return shown
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, words: int = 1) -> str:

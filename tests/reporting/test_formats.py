@@ -34,6 +34,14 @@ def test_the_terminal_cuts_nothing_when_narrow(made, monkeypatch):
     assert "\x1b[1m53.0 ± 2.8†" in made.render(styled=True)
 
 
+def test_wide_letters_and_a_tiny_terminal_keep_the_columns_straight(add, runs, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    add("方法", 0.5)
+    add("mine", 0.4)
+    lines = report(runs).render().splitlines()
+    assert [line.split("0.")[0] for line in lines if line.endswith("30 s")] == ["mine    4", "方法    5"]
+
+
 def test_markdown_keeps_names_as_text(made):
     html = MarkdownIt().enable("table").render(made.render("md"))
     assert "&lt;b&gt;&amp;_%|[red]*a* \\{#~^$ ACC</th>" in html
@@ -56,17 +64,19 @@ def test_latex_marks_the_best_and_escapes_names(made):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_latex_compiles(made, tmp_path):
+def test_latex_compiles(made, add, runs, tmp_path):
     made.write(tmp_path / "tables.tex")
+    add("uno", 0.4, overrides={"beta": 0})
+    report(runs, rows="uno (beta=0),uno", ticks=True, by_backbone=True).write(tmp_path / "ablation.tex")
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}\input{tables}"
-        r"\bibliographystyle{plain}\bibliography{tables}\end{document}"
+        r"\input{ablation}\bibliographystyle{plain}\bibliography{tables}\end{document}"
     )
     typeset = ["pdflatex", "-interaction=nonstopmode"]
     for command in (typeset, ["bibtex"], typeset, typeset):
         done = subprocess.run([*command, "paper"], cwd=tmp_path, capture_output=True)
         assert done.returncode == 0, done.stdout
-    assert b"undefined" not in done.stdout
+    assert b"undefined" not in done.stdout and b"multiply" not in done.stdout
 
 
 def test_a_long_note_stands_once_and_a_papers_own_bibliography_stays(made, tmp_path):
