@@ -3,14 +3,17 @@
 import secrets
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from ncdbench.curation.collection import Collection
 from ncdbench.errors import UserError
-from ncdbench.reviewing.routes import Json, add_actions, add_views
-from ncdbench.reviewing.session import Session
+from ncdbench.reviewing import acting, reading
+from ncdbench.reviewing.messages import Json
 
 LOOPBACK = "127.0.0.1"
 LARGEST_REQUEST = 8 * 2**20  # bytes: the numbers of a million photos
@@ -22,14 +25,16 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+# FastAPI would hand each address, token and all, to whatever OpenTelemetry provider the calling program has.
+NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
 REFUSAL = """This address is not, or no longer, that of the review page.
 
 The address changes each time that `ncdbench review` starts. Open the one that it printed last.
 Everything that you decided before is saved."""
 
 
-def application(session: Session, token: str, port: int) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+def application(collection: Collection, token: str, port: int) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_REQUEST)
     hosts = {f"{name}:{port}" for name in (LOOPBACK, "localhost")}
 
@@ -47,8 +52,10 @@ def application(session: Session, token: str, port: int) -> FastAPI:
 
     for kind in (UserError, OSError):
         app.add_exception_handler(kind, lambda _, error: Json({"error": str(error)}, 409))
-    add_views(app, session, f"/{token}")
-    add_actions(app, session, f"/{token}")
+    # FastAPI's own answer repeats the request, and fails on text that has no encoding.
+    app.add_exception_handler(RequestValidationError, lambda *_: Json({"error": "That is not a valid request."}, 422))
+    for part in (reading, acting):
+        app.include_router(part.routes(collection), prefix=f"/{token}")
     assets = {path.name: path for path in ASSETS.iterdir() if path.suffix in TYPES}
 
     @app.get(f"/{token}/")

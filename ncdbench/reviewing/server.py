@@ -11,28 +11,31 @@ from threading import Thread
 
 import uvicorn
 
-from ncdbench.curation.album import Album
+from ncdbench.curation.collection import Collection
+from ncdbench.curation.opening import open_collection
 from ncdbench.errors import UserError
-from ncdbench.records.folder import RunFolder
 from ncdbench.reviewing.application import LOOPBACK, application
-from ncdbench.reviewing.session import Session
 
 
 class Review:
     """A page that is being served at `address`, from a thread of its own, until `stop()` or the program's end."""
 
-    def __init__(self, session: Session, port: int = 0) -> None:
+    def __init__(self, collection: Collection, port: int = 0) -> None:
         try:
             listener = socket.create_server((LOOPBACK, port))
         except (OSError, OverflowError) as error:
             raise UserError(f"Port {port} cannot be used: {error}. Leave --port out to take a free one.") from error
         port, token = listener.getsockname()[1], secrets.token_urlsafe(16)
-        self.address = f"http://{LOOPBACK}:{port}/{token}/"
+        self.collection, self.address = collection, f"http://{LOOPBACK}:{port}/{token}/"
         # Without a `log_config`, uvicorn leaves the calling program's logging as it is.
-        config = uvicorn.Config(application(session, token, port), log_config=None, log_level="warning")
+        config = uvicorn.Config(application(collection, token, port), log_config=None, log_level="warning")
         self._server = uvicorn.Server(config)
-        self._thread = Thread(target=self._server.run, args=([listener],), name="ncdbench review", daemon=True)
+        self._thread = Thread(target=self._serve, args=(listener,), name="ncdbench review", daemon=True)
         self._thread.start()
+
+    def _serve(self, listener: socket.socket) -> None:
+        with self.collection.saving():
+            self._server.run([listener])
 
     def wait(self) -> None:
         """Returns after Ctrl+C."""
@@ -41,7 +44,7 @@ class Review:
                 self._thread.join(0.5)  # on Windows, Ctrl+C cannot interrupt a wait without a limit
 
     def stop(self) -> None:
-        """Finishes the action in hand, and frees the port."""
+        """Finishes the action in hand, writes the tables and frees the port."""
         self._server.should_exit = True
         self._thread.join()
 
@@ -61,13 +64,12 @@ def review(
 
     In a notebook, or any running event loop, it returns at once and serves until the result's `stop()`.
     """
-    stored = RunFolder.open(run)
-    if stored.is_on_features:
+    collection = open_collection(run, labels, root)
+    if not collection.photos.has_pictures:
         raise UserError("This run was made from features, so it has no pictures to review. `suggest` works on it.")
-    session = Session(Album(stored, labels, root))
-    served, waits = Review(session, port), not _in_event_loop()
+    served, waits = Review(collection, port), not _in_event_loop()
     stopping = "Ctrl+C stops." if waits else "The result's stop() ends it."
-    print(f"Review at {served.address}\nEvery change is saved to {session.album.labels_path}. {stopping}", flush=True)
+    print(f"Review at {served.address}\nEvery change is saved to {collection.labels_path}. {stopping}", flush=True)
     if browser:
         webbrowser.open(served.address)
     if waits:

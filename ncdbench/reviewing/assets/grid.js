@@ -1,106 +1,140 @@
-// The photos of one view, with a cursor and a selection. Only the rows in sight are in the document.
+// The listing as a grid of tiles. Only the rows in sight are in the document.
 
-import { element, thumbnail } from "./parts.js";
+import { listing } from "./listing.js";
+import { $, clamp, command, element, fill, thumbnail } from "./parts.js";
 
-const SIDE = 150;
-const SPARE_ROWS = 2;
+const SPARE_ROWS = 1;
+const SIDES = [115, 180]; // of a tile, in a small window and in a large one
+const [scroller, sheet] = [$("photos"), $("sheet")];
+const tiles = new Map(); // by photo, so that a tile keeps its picture when the listing changes
+let style = { scale: 1, captions: false };
+let [columns, side] = [6, SIDES[0]];
+let isLoading = false;
 
-export class Grid {
-  photos = [];
-  cursor = 0;
-  selected = new Set();
-  tiles = new Map();
+export const grid = {
+  get columns() {
+    return columns;
+  },
+  get page() {
+    return columns * Math.max(1, Math.floor(scroller.clientHeight / side));
+  },
+  // In photos, which mean the same in a window of another size.
+  get top() {
+    return (scroller.scrollTop / side) * columns;
+  },
 
-  constructor(scroller, sheet, open) {
-    Object.assign(this, { scroller, sheet, open });
-    scroller.addEventListener("scroll", () => this.draw());
-    new ResizeObserver(() => this.redraw()).observe(scroller);
+  show(newStyle, top) {
+    style = newStyle;
+    layOut(top);
+  },
+
+  // The places to draw if `top` is the first in sight.
+  window(top) {
+    const start = Math.max(0, Math.floor(top / columns) - SPARE_ROWS) * columns;
+    return { start, count: Math.min(1000, (Math.ceil(innerHeight / side) + 1 + 2 * SPARE_ROWS) * columns) };
+  },
+
+  isInSight(place) {
+    const middle = (Math.floor(place / columns) + 0.5) * side - scroller.scrollTop;
+    return middle > 0 && middle < scroller.clientHeight;
+  },
+
+  reveal() {
+    const top = Math.floor(listing.cursor / columns) * side;
+    scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + side + 12 - scroller.clientHeight));
+    draw();
+  },
+
+  draw,
+};
+
+function layOut(top) {
+  const wanted = style.scale * clamp(innerWidth / 8.5, ...SIDES);
+  const width = sheet.clientWidth || wanted;
+  columns = Math.max(1, Math.round(width / wanted));
+  side = width / columns;
+  sheet.style.height = `${Math.ceil(listing.total / columns) * side}px`;
+  scroller.scrollTop = (top / columns) * side;
+  draw();
+}
+
+function draw() {
+  const { start, count } = grid.window(grid.top);
+  const end = scroller.hidden ? 0 : Math.min(listing.total, start + count);
+  const drawn = new Set();
+  for (let place = start; place < end; place++) {
+    const photo = listing.known.get(place);
+    if (photo) drawn.add(drawTile(photo, place));
   }
-
-  show({ photos, checked, captions }, keepPlace) {
-    Object.assign(this, { photos, checked, captions });
-    const present = new Set(keepPlace ? photos : []);
-    this.selected = new Set([...this.selected].filter((photo) => present.has(photo)));
-    this.cursor = this.anchor = keepPlace ? Math.max(0, Math.min(this.cursor, photos.length - 1)) : 0;
-    if (!keepPlace) this.scroller.scrollTop = 0;
-    this.redraw();
+  for (const [photo, tile] of tiles) {
+    if (drawn.has(tile)) continue;
+    for (const image of tile.querySelectorAll("img")) image.removeAttribute("src"); // ends a download in progress
+    tile.remove();
+    tiles.delete(photo);
   }
+  if (listing.lacks(start, end) && !isLoading) loadAndDraw(start, end);
+}
 
-  // The selection, or else the photo under the cursor.
-  chosen() {
-    return this.selected.size ? [...this.selected] : this.photos.slice(this.cursor, this.cursor + 1);
-  }
-
-  moveTo(place, extend) {
-    this.cursor = Math.max(0, Math.min(place, this.photos.length - 1));
-    if (extend) {
-      const [from, to] = [this.anchor, this.cursor].sort((a, b) => a - b);
-      this.selected = new Set(this.photos.slice(from, to + 1));
-    } else this.anchor = this.cursor;
-    const top = Math.floor(this.cursor / this.columns) * this.side;
-    const lowest = top + this.side + 20 - this.scroller.clientHeight;
-    this.scroller.scrollTop = Math.min(top, Math.max(this.scroller.scrollTop, lowest));
-    this.draw();
-  }
-
-  toggle() {
-    const photo = this.photos[this.cursor];
-    if (photo !== undefined && !this.selected.delete(photo)) this.selected.add(photo);
-    this.draw();
-  }
-
-  deselect() {
-    this.selected.clear();
-    this.draw();
-  }
-
-  redraw() {
-    const width = this.sheet.clientWidth || SIDE;
-    this.columns = Math.max(1, Math.round(width / SIDE));
-    this.side = width / this.columns;
-    this.sheet.style.height = `${Math.ceil(this.photos.length / this.columns) * this.side}px`;
-    this.sheet.replaceChildren();
-    this.tiles.clear();
-    this.draw();
-  }
-
-  draw() {
-    const { scrollTop, clientHeight } = this.scroller;
-    const first = Math.max(0, Math.floor(scrollTop / this.side) - SPARE_ROWS) * this.columns;
-    const rows = Math.ceil((scrollTop + clientHeight) / this.side) + SPARE_ROWS;
-    const end = Math.min(this.photos.length, rows * this.columns);
-    for (const [place, tile] of this.tiles) {
-      if (place < first || place >= end) {
-        tile.remove();
-        this.tiles.delete(place);
-      }
-    }
-    for (let place = first; place < end; place++) {
-      if (!this.tiles.has(place)) this.tiles.set(place, this.sheet.appendChild(this.tile(place)));
-      this.tiles.get(place).classList.toggle("here", place === this.cursor);
-      this.tiles.get(place).setAttribute("aria-selected", this.selected.has(this.photos[place]));
-    }
-  }
-
-  tile(place) {
-    const caption = this.captions?.[place];
-    const tile = element(
-      "div",
-      { className: "tile", role: "option", title: caption ?? "", onclick: (event) => this.clicked(place, event) },
-      thumbnail(this.photos[place]),
-      element("i", { className: "pick" }),
-      this.checked[place] && element("i", { className: "tick", title: "Checked" }, "✓"),
-      caption && element("span", {}, caption),
-    );
-    const [left, top] = [place % this.columns, Math.floor(place / this.columns)].map((step) => `${step * this.side}px`);
-    Object.assign(tile.style, { left, top, width: `${this.side}px`, height: `${this.side}px` });
-    return tile;
-  }
-
-  clicked(place, event) {
-    this.moveTo(place, event.shiftKey);
-    if (event.shiftKey) return;
-    if (event.ctrlKey || event.metaKey || event.target.className === "pick" || this.selected.size) this.toggle();
-    else this.open(this.photos[place]);
+async function loadAndDraw(start, end) {
+  isLoading = true;
+  try {
+    await listing.load(start - grid.page, end + grid.page);
+    requestAnimationFrame(draw);
+  } catch (error) {
+    if (error.status === 410) command("refresh");
+  } finally {
+    isLoading = false;
   }
 }
+
+function drawTile(photo, place) {
+  if (!tiles.has(photo.photo)) tiles.set(photo.photo, sheet.appendChild(newTile(photo.photo)));
+  const tile = tiles.get(photo.photo);
+  const shows = JSON.stringify([photo, style]);
+  if (tile.shows !== shows) mark(Object.assign(tile, { shows }), photo);
+  tile.classList.toggle("here", place === listing.cursor);
+  Object.assign(tile, { ariaSelected: listing.selected.has(photo.photo), ariaPosInSet: place + 1, ariaSetSize: listing.total });
+  const [left, top] = [place % columns, Math.floor(place / columns)].map((step) => `${step * side}px`);
+  Object.assign(tile.style, { left, top, width: `${side}px`, height: `${side}px` });
+  if (place === listing.cursor) scroller.setAttribute("aria-activedescendant", tile.id);
+  return tile;
+}
+
+function newTile(photo) {
+  return element(
+    "div",
+    { className: "tile", id: `photo-${photo}`, role: "option", onclick: (event) => clicked(photo, event) },
+    thumbnail(photo),
+    element("div", { className: "marks" }),
+    element("i", { className: "pick", title: "Select" }),
+    element("i", { className: "enlarge", title: "Full size" }, "⤢"),
+  );
+}
+
+function mark(tile, { image, name, checked, new: isNew, flag, original }) {
+  const isCopy = style.originals && original !== null;
+  const caption = [flag, style.captions && name].filter(Boolean).join(" · ");
+  tile.title = image;
+  tile.classList.toggle("copy", Boolean(isCopy));
+  fill(
+    tile.querySelector(".marks"),
+    isCopy && element("figure", { className: "original" }, thumbnail(original), element("figcaption", {}, "original")),
+    checked && name !== "junk" && element("i", { className: "tick", title: "Checked" }, "✓"),
+    isNew && element("em", { className: "new" }, "new"),
+    caption && element("span", { className: flag ? "flag" : "" }, caption),
+  );
+}
+
+let firstClick;
+// The second click of a double click counts only on the tile that had the first.
+addEventListener("click", (event) => event.detail === 1 && (firstClick = event.target.closest(".tile")), true);
+
+function clicked(photo, { detail, target, currentTarget, shiftKey, ctrlKey, metaKey }) {
+  const toggles = ctrlKey || metaKey || target.matches(".pick");
+  if (detail > 1 && (firstClick !== currentTarget || toggles || shiftKey)) return;
+  if (detail > 1 || target.matches(".enlarge")) command("enlarge", photo);
+  else command("point", photo, { extend: shiftKey, toggles });
+}
+
+scroller.addEventListener("scroll", draw);
+new ResizeObserver(() => scroller.hidden || layOut(grid.top)).observe(scroller);

@@ -1,48 +1,51 @@
-// What every part of the page needs: elements, requests and messages.
+// What every part of the page needs: elements, words for numbers, and the tab's own memory.
 
 export const $ = (id) => document.getElementById(id);
-export const counted = (number, word) => `${number.toLocaleString()} ${word}${number === 1 ? "" : "s"}`;
+export const counted = (number, one, many = `${one}s`) => `${number.toLocaleString()} ${number === 1 ? one : many}`;
+export const percent = (fraction) => `${(100 * fraction).toFixed(0)}%`;
+export const clamp = (number, low, high) => Math.max(low, Math.min(number, high));
 
 // Strings among the children become text, never markup.
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter(Boolean));
+  fill(made, ...children);
   return made;
 }
 
+export const fill = (node, ...children) => node.replaceChildren(...children.filter(Boolean));
+
+export function button(label, onclick, { key, ...properties } = {}) {
+  return element("button", { type: "button", onclick, ...properties }, label, key && element("kbd", { ariaHidden: "true" }, key));
+}
+
+// Asks for a command of actions.js. It runs once those before it have ended.
+export const command = (name, ...values) => document.dispatchEvent(new CustomEvent("command", { detail: { name, values } }));
+
 export function thumbnail(photo, properties = {}) {
-  return element("img", { loading: "lazy", src: `picture/thumbnail/${photo}`, alt: "", draggable: false, ...properties });
+  return element("img", { src: `picture/thumbnail/${photo}`, alt: "", draggable: false, ...properties });
 }
 
-export function groupRow(group, onclick) {
-  const isDone = group.checked === group.size;
-  const checked = isDone ? ", all checked" : group.checked ? `, ${group.checked.toLocaleString()} checked` : "";
-  return element(
-    "button",
-    { type: "button", title: group.name, className: `row${group.named ? "" : " unnamed"}${isDone ? " done" : ""}`, onclick },
-    thumbnail(group.cover),
-    element("b", {}, group.name),
-    element("small", {}, counted(group.size, "photo") + checked),
-  );
+// The thumbnail stands in until the whole photo has come, so that no earlier photo is ever in its place.
+export function wholePhoto(photo) {
+  const small = thumbnail(photo);
+  const whole = element("img", { src: `picture/photo/${photo}`, alt: "", draggable: false, onload: () => small.remove() });
+  return element("div", { className: "whole" }, small, whole);
 }
 
-export function markCurrent(node, isCurrent) {
-  if (isCurrent) node.setAttribute("aria-current", "true");
-  else node.removeAttribute("aria-current");
+// Thumbnails that open at full size.
+export const gallery = (photos) => photos.map((photo) => thumbnail(photo, { className: "opens", onclick: () => command("enlarge", photo, photos) }));
+
+export function groupSummary({ name, size, checked, named, cover, new: fresh }) {
+  const progress = checked === size ? ", all checked" : checked ? `, ${checked.toLocaleString()} checked` : "";
+  return [
+    thumbnail(cover),
+    element("b", { className: named ? "" : "unnamed" }, name),
+    element("small", { className: checked === size ? "done" : "" }, counted(size, "photo") + progress),
+    fresh > 0 && element("em", { className: "new" }, `${fresh.toLocaleString()} new`),
+  ];
 }
 
-export async function request(path, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("The server has stopped. Everything before this is saved; start ncdbench review again.");
-  });
-  if (response.ok) return response.json();
-  throw new Error(response.status === 409 ? (await response.json()).error : `The server answered ${response.status}.`);
-}
-
-let toastTimer;
-export function toast(text, isError = false) {
-  Object.assign($("toast"), { textContent: text, hidden: false, className: isError ? "error" : "" });
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("toast").hidden = true), 2000 + 50 * text.length);
-}
+// Lasts over a reload, and is not shared with other tabs.
+const stored = (name) => `${location.pathname} ${name}`;
+export const remember = (name, value) => sessionStorage.setItem(stored(name), JSON.stringify(value));
+export const recall = (name) => JSON.parse(sessionStorage.getItem(stored(name)));

@@ -1,0 +1,144 @@
+"""What the page shows. Every fact comes from the collection."""
+
+import io
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from ncdbench.curation import audit, browse, questions
+from ncdbench.curation.actions import Editor
+from ncdbench.curation.collection import Collection
+from ncdbench.data.decode import UnreadableImage
+from ncdbench.data.labels_file import JUNK
+from ncdbench.reviewing.listings import Listings
+from ncdbench.reviewing.messages import LARGEST_WINDOW, Json, Look, Place, Spot
+
+SIDES = {"thumbnail": 320, "photo": 2560}
+EXAMPLES = 4  # of a class that is offered as an answer
+
+
+def routes(collection: Collection) -> APIRouter:
+    router, listings = APIRouter(), Listings()
+
+    @router.post("/api/screen")
+    def screen(look: Look) -> Json:
+        """All that a tab draws. The overview is read first, so that its version is never newer than the rest."""
+        collection.refresh()
+        overview, editor = browse.overview(collection), Editor(collection, tab=look.tab)
+        place, gone = _still_there(collection, look.place, [group["name"] for group in overview["groups"]])
+        return Json(
+            {
+                "title": collection.title,
+                "labels": str(collection.labels_path),
+                "overview": overview,
+                "undo": editor.undoable(),
+                "redo": editor.redoable(),
+                "notices": collection.notices(overview["version"] if look.seen is None else look.seen),
+                "group": place.group,
+                "gone": gone,
+                "listing": listed(_photos_of(collection, place), look.spot),
+                **_beside_the_photos(collection, place),
+            }
+        )
+
+    def listed(found: list[int], spot: Spot) -> dict[str, Any]:
+        number, photos = listings.add(found)
+        selected = np.array(spot.selected, np.int32)
+        return {
+            "number": number,
+            "total": len(photos),
+            "cursor": listings.cursor(spot, photos),
+            "selected": selected[np.isin(selected, photos)].tolist(),
+            "start": spot.start,
+            "photos": browse.describe(collection, photos[spot.start : spot.start + spot.count].tolist()),
+        }
+
+    def part(listing: int, start: int, count: int) -> list[int]:
+        if (photos := listings.get(listing)) is None:
+            raise HTTPException(410)
+        return photos[start : start + count].tolist()
+
+    @router.get("/api/listing/{listing}/photos")
+    def described(listing: int, start: int, count: Annotated[int, Query(ge=0, le=LARGEST_WINDOW)]) -> Json:
+        return Json(browse.describe(collection, part(listing, start, count)))
+
+    @router.get("/api/listing/{listing}/numbers")
+    def numbers(listing: int, start: int, count: int) -> Json:
+        return Json(part(listing, start, count))
+
+    @router.get("/api/status")
+    def status(seen: int) -> Json:
+        return Json({"version": collection.refresh(), "step": collection.step, "notices": collection.notices(seen)})
+
+    @router.get("/api/filters")
+    def filters() -> Json:
+        return Json(browse.filters(collection))
+
+    @router.get("/api/photo/{photo}")
+    def about(photo: int) -> Json:
+        return Json(browse.describe(collection, [known(photo)])[0])
+
+    @router.get("/api/photo/{photo}/details")
+    def details(photo: int) -> Json:
+        return Json(browse.details(collection, known(photo)))
+
+    @router.get("/api/photo/{photo}/likely")
+    def likely(photo: int) -> Json:
+        """The photo's own group, then those that it may belong to, each with some of its other photos."""
+        own = browse.describe(collection, [known(photo)])[0]["name"]
+        names = [name for name in dict.fromkeys([own, *browse.likely_names(collection, photo)]) if name != JUNK]
+        typical = {name: browse.find(collection, name)[: EXAMPLES + 1] for name in names}
+        return Json([{"name": name, "photos": [p for p in typical[name] if p != photo][:EXAMPLES]} for name in names])
+
+    @router.get("/picture/{size}/{photo}")
+    def picture(size: str, photo: int) -> Response:
+        """A photo is asked for by its number, so no path from outside is ever opened."""
+        if size not in SIDES:
+            raise HTTPException(404)
+        try:
+            image = collection.photos.images.open(int(collection.photos.rows[known(photo)]), SIDES[size])
+        except UnreadableImage as error:
+            raise HTTPException(404) from error
+        image.thumbnail((SIDES[size], SIDES[size]))
+        image.save(content := io.BytesIO(), "JPEG", quality=88)
+        lasting = {"Cache-Control": "private, max-age=86400"}
+        return Response(content.getvalue(), headers=lasting, media_type="image/jpeg")
+
+    def known(photo: int) -> int:
+        if not 0 <= photo < len(collection):
+            raise HTTPException(404)
+        return photo
+
+    return router
+
+
+def _still_there(collection: Collection, place: Place, groups: list[str]) -> tuple[Place, str]:
+    """The place to show, and what became of the group that was asked for if it is gone."""
+    if place.view != "group" or place.group in groups:
+        return place, ""
+    fate = browse.fate(collection, place.group) if place.group else {"name": None, "message": ""}
+    group = fate["name"] if fate["name"] in groups else next(iter(groups), "")
+    return place.model_copy(update={"group": group}), fate["message"]
+
+
+def _photos_of(collection: Collection, place: Place) -> list[int]:
+    if place.view == "questions":
+        return questions.open_questions(collection)
+    if place.view == "audit":
+        return audit.waiting(collection)
+    if place.view == "pairs" or (place.view == "group" and not place.group):
+        return []
+    group = {"group": place.group, "junk": JUNK}.get(place.view)
+    show = place.show if place.view in ("group", "all") else "all" if place.view == "junk" else place.view
+    return browse.find(collection, group, place.text, show, place.where, place.order)
+
+
+def _beside_the_photos(collection: Collection, place: Place) -> dict[str, Any]:
+    if place.view == "group" and place.group:
+        return {"nearest": browse.nearest_class(collection, place.group)}
+    if place.view == "pairs":
+        return {"pairs": browse.pairs(collection)}
+    if place.view == "audit":
+        return {"audit": audit.result(collection)}
+    return {}
