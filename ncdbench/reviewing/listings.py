@@ -34,6 +34,13 @@ class Listings:
             self._photos.move_to_end(number)
             return self._photos[number]
 
+    def steadied(self, spot: Spot, found: Sequence[int]) -> np.ndarray:
+        """Each decision moves a cluster's centre a little, which would shuffle the photos under the user's eyes."""
+        photos = np.array(found, np.int32)
+        if spot.steady and (before := self.get(spot.listing)) is not None:
+            photos[np.isin(photos, before)] = before[np.isin(before, photos)]
+        return photos
+
     def cursor(self, spot: Spot, photos: np.ndarray) -> int:
         """The cursor's place in `photos`: on the photo that it was on, or else on the next one that is left."""
         before = self.get(spot.listing)

@@ -39,6 +39,7 @@ class Spot(BaseModel):
     """Where the tab was among the photos of a place."""
 
     listing: int | None = None
+    steady: bool = False  # whether the photos of that listing keep their order
     cursor: Natural = 0
     photo: Natural | None = None  # to put the cursor on
     selected: list[Natural] = []

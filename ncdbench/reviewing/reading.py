@@ -43,7 +43,7 @@ def routes(collection: Collection) -> APIRouter:
         )
 
     def listed(found: list[int], spot: Spot) -> dict[str, Any]:
-        number, photos = listings.add(found)
+        number, photos = listings.add(listings.steadied(spot, found))
         selected = np.array(spot.selected, np.int32)
         return {
             "number": number,

@@ -267,6 +267,9 @@ def test_the_place_is_kept_after_an_action_and_a_reload(tab):
     tab.enter("n", "zinnia")
     tab.press("j")
     assert tab.text("#title") == rows[1]
+    order = tab.images()
+    tab.press(*["Shift+ArrowRight"] * 9, "x")
+    assert tab.images() == order[10:]
     tab.page.set_viewport_size({"width": 700, "height": 450})
     tab.press("6", "End", *["ArrowUp"] * 5, "ArrowRight")
     following = tab.here

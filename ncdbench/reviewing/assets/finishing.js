@@ -23,7 +23,7 @@ export const finishing = {
     const step = async () => (await request(`status?seen=${state.seen}`)).step;
     const done = await whileBusy("Sorting the photos around your decisions", () => send("update"), step);
     sidebar.sortAgain();
-    await show();
+    await show({}, { sorted: true });
     const others = [state.screen.undo === "Update" && "Undo the update", state.screen.overview.new > 0 && "Show the new photos"];
     const answer = await dialog({ title: "Updated", content: paragraphs(...new Set([done.message, ...done.lines])), cancel: null, others: others.filter(Boolean) });
     if (answer && answer === others[0]) await retrace("undo");

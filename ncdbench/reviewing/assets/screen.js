@@ -27,13 +27,15 @@ function noteSpot() {
 }
 
 // `photo` takes the cursor. With `stay`, the new place is the old one under another name.
-export async function show(change = {}, { photo, stay = false } = {}) {
+// Within one place the photos keep their order, unless they are to be `sorted` again.
+export async function show(change = {}, { photo, stay = false, sorted = false } = {}) {
   const place = { ...state.place, ...change };
   const here = state.screen && noteSpot();
   const isSame = stay || keyOf(place) === keyOf(state.place);
   const spot = (isSame && here) || spots.get(keyOf(place)) || { top: 0 };
   const selected = isSame ? [...listing.selected] : [];
-  const screen = await request("screen", { seen: state.seen, place, spot: { ...spot, photo: photo ?? spot.photo, selected, ...grid.window(spot.top) } });
+  const wanted = { ...spot, ...grid.window(spot.top), photo: photo ?? spot.photo, selected, steady: isSame && !sorted };
+  const screen = await request("screen", { seen: state.seen, place, spot: wanted });
   const top = isSame && here ? grid.top : spot.top; // the user may have scrolled meanwhile
   Object.assign(state, { screen, place: { ...place, group: screen.group } });
   listing.take(screen.listing);
