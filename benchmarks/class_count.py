@@ -1,36 +1,63 @@
-"""The class count with 3 labels a class and with half labelled, what it costs, and whether more labels hurt.
+"""The class count and the sorting on piles of many shapes, without labels, with three a class and with half.
 
-python -m benchmarks.class_count [DATA...]
+python -m benchmarks.class_count FILE.npz... [--rows FILE.csv]    features with true labels, from `ncdbench embed`
 """
 
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 import torch
 
-from benchmarks.domains import Domain, domains, print_means
+from benchmarks.piles import RARE, Pile, piles
 from ncdbench.clustering.automatic import sort_features
 
-SEEDS = (0, 1)
+LABELS = {"none": 0, "three": 3, "half": 0.5}
 
 
-def trial(domain: Domain, seed: int) -> dict:
-    row: dict = {"data": domain.name}
-    for title, each in ("3 labels", 3), ("half", 0.5):
-        labels = domain.labels(each, seed)
-        auto, given = (sort_features(domain.averaged, labels, classes) for classes in (None, domain.classes))
-        row[f"{title}: count off by %"] = 100 * abs(len(auto.model.centres) / domain.classes - 1)
-        row[f"{title}: cost"] = domain.accuracy(given.clusters, labels < 0) - domain.accuracy(auto.clusters, labels < 0)
-        if each == 3:
-            # The user sorts the three largest novel clusters, and corrects them as they go.
-            known, more = int(labels.max()) + 1, labels.clone()
-            largest = auto.clusters.bincount()[known:].argsort(descending=True)[:3] + known
-            for cluster in largest:
-                name = domain.truth[auto.clusters == cluster].mode().values
-                same = more[(domain.truth == name) & (more >= 0)]
-                more[(auto.clusters == cluster) & (domain.truth == name)] = same[0] if len(same) else more.max() + 1
-            after = sort_features(domain.averaged, more).clusters
-            row["loss after sorting"] = domain.accuracy(auto.clusters, more < 0) - domain.accuracy(after, more < 0)
-    return row
+def trial(pile: Pile, labelling: str) -> dict:
+    labels, began = pile.labels(LABELS[labelling]), time.process_time()
+    found = sort_features(pile.features, labels)
+    row = {"data": pile.data, "shape": pile.shape, "labels": labelling, "photos": len(labels), "classes": pile.classes}
+    row |= {"count": len(found.model.centres), "accuracy": pile.accuracy(found.clusters, labels < 0)}
+    if pile.shape == "dominant":
+        # A cluster is a part of the class that most of its photos have.
+        owners, sizes = pd.crosstab(found.clusters, pile.truth).idxmax(axis=1), pile.truth.bincount().numpy()
+        rare = np.flatnonzero((sizes >= RARE) & (sizes < sizes.max()))
+        row |= {"parts": (owners == sizes.argmax()).sum(), "rare found": 100 * np.isin(rare, owners).mean()}
+    return row | {"seconds": time.process_time() - began}
+
+
+def factor(ratios: pd.Series) -> float:
+    """By which they typically differ from 1, either way."""
+    return float(np.exp(np.abs(np.log(ratios)).mean()))
+
+
+def print_summary(rows: pd.DataFrame) -> None:
+    rows = rows.assign(off=rows["count"] / rows["classes"])
+    columns = {"off": factor, "accuracy": "mean"}
+    counts = rows.pivot(index=["labels", "data"], columns="shape", values="count")
+    tables = {
+        "By shape": rows.groupby(["shape", "labels"], sort=False).agg(columns).unstack(),
+        "All piles": rows.groupby("labels", sort=False).agg(columns | {"count": "size"}),
+    }
+    if "grown" in counts:
+        tables["Eightfold"] = (counts["grown"] / counts["an eighth"]).groupby("labels").agg(factor)
+    if "parts" in rows:
+        tables["Dominant"] = rows.groupby("labels", sort=False).agg({"parts": ["median", "max"], "rare found": "mean"})
+    for title, table in tables.items():
+        print(f"\n{title}\n{table.round(2).to_string()}")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--rows", type=Path, help="where to write each pile's figures")
+    given = parser.parse_args()
     torch.set_grad_enabled(False)
-    print_means([trial(domain, seed) for domain in domains() for seed in SEEDS])
+    table = pd.DataFrame([trial(pile, each) for path in given.files for pile in piles(path) for each in LABELS])
+    if given.rows:
+        table.to_csv(given.rows, index=False)
+    print_summary(table)

@@ -104,7 +104,7 @@ ESTIMATORS = Registry(
     {
         "blend": (
             "ncdbench.clustering.blend:blend",
-            "Weighs the pile's own structure against the labelled pairs; for many labels, few or none",
+            "Cuts a tree of neighbours at the grain that the labels show; for many labels, few or none",
         ),
         "merge": (
             "ncdbench.clustering.merge:merge",

@@ -3,22 +3,30 @@
 `sort_features` takes the steps in one call. A run takes the same ones, and trains between them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
-import pandas as pd
 import torch
 from torch import Tensor
 
-from ncdbench.clustering.blend import blend, most_classes
+from ncdbench.clustering.blend import blend
+from ncdbench.clustering.bursts import repeats
 from ncdbench.clustering.estimation import Problem
 from ncdbench.clustering.refine import BEST, MANY, Refined, Steps, refine
 from ncdbench.clustering.sampling import MOST_ROWS, spread_sample
 from ncdbench.clustering.screening import screen
 
-Place = Callable[[Tensor], tuple[Tensor, Tensor]]  # from rows to their clusters and confidences
+Place = Callable[..., tuple[Tensor, Tensor]]  # from rows to their clusters and confidences
 
 
 def sort_features(
+    features: Tensor, labels: Tensor, classes: int | None = None, steps: Steps = BEST, **options: Any
+) -> Refined:
+    """At the first grain. The `options` are those of `sort_grains`."""
+    return next(sort_grains(features, labels, classes, steps, **options))
+
+
+def sort_grains(
     features: Tensor,
     labels: Tensor,
     classes: int | None = None,
@@ -30,32 +38,33 @@ def sort_features(
     first_open: int = 0,
     seed: int = 0,
     report: Callable[[str], None] = lambda step: None,
-) -> Refined:
-    """The rows of `aside`, by default the outliers and copies, shape no cluster.
+) -> Iterator[Refined]:
+    """The clusters, and then, when asked for, those at the pile's other good grain if it has one.
 
     Without `classes` their number is estimated, on the features `counted_on` if those are given.
+    The rows of `aside`, by default the outliers and copies, shape no cluster.
     """
     own = features if counted_on is None else counted_on
     rows = rows_to_fit(own, labels, _screened(own, labels) if aside is None else aside, most_rows, classes, seed)
-    known, pile = int(labels.max()) + 1, int((labels[rows] < 0).sum())
+    known, pile, other = int(labels.max()) + 1, int((labels[rows] < 0).sum()), None
     if classes is None:
         report("Counting the classes")
         bounds = count_bounds(known, int((labels < 0).sum()), max(1, known))
-        classes = blend(count_problem(own[rows], own[rows], labels[rows], bounds, seed, len(rows) >= most_rows)).classes
-    report("Sorting")
-    classes = min(max(classes, known, first_open + 1), known + pile)
-    found = refine(features[rows], labels[rows], classes, steps, first_open=first_open, seed=seed)
-    clusters, confidence = labels.clone(), torch.ones(len(labels))
-    clusters[rows], confidence[rows] = found.clusters, found.confidence
-    place_rest(lambda rest: found.model.predict(features[rest], first_open), clusters, confidence)
-    return Refined(found.model, clusters, confidence)
+        estimate = blend(count_problem(own[rows], own[rows], labels[rows], bounds, seed, len(rows) >= most_rows))
+        classes, other = estimate.classes, estimate.other
+    for count in [classes, other] if other else [classes]:
+        report("Sorting")
+        count = min(max(count, known, first_open + 1), known + pile)
+        found = refine(features[rows], labels[rows], count, steps, first_open=first_open, seed=seed)
+        clusters, confidence = labels.clone(), torch.ones(len(labels))
+        clusters[rows], confidence[rows] = found.clusters, found.confidence
+        place_rest(lambda rest, model=found.model: model.predict(features[rest], first_open), clusters, confidence)
+        yield Refined(found.model, clusters, confidence)
 
 
 def _screened(features: Tensor, labels: Tensor) -> Tensor:
     outliers, groups = screen(features)
-    labelled_first = (labels < 0).argsort(stable=True).numpy()
-    outliers[labelled_first[pd.Index(groups[labelled_first]).duplicated()]] = True
-    return torch.from_numpy(outliers)
+    return torch.from_numpy(outliers | repeats(groups, labels))
 
 
 def rows_to_fit(
@@ -69,9 +78,8 @@ def rows_to_fit(
 
 def count_bounds(known: int, pile: int, fewest: int, most: int | None = None) -> tuple[int, int]:
     """The fewest and the most classes to try, for `pile` unlabelled rows."""
-    return fewest, min(
-        max(most_classes(pile), 2 * fewest) if most is None else most, known + min(pile, max(1, pile - 1))
-    )
+    usual = max(min(max(1000, pile // 50), 3000), 2 * fewest)
+    return fewest, min(usual if most is None else most, known + min(pile, max(1, pile - 1)))
 
 
 def count_problem(

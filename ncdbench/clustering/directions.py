@@ -2,21 +2,26 @@
 
 import numpy as np
 
-NARROW = 4  # channels, up to which a row's length says too much to be thrown away
-HEIGHT = 4.0
+NARROW = 30  # channels, up to which a row's length says too much to be thrown away, as after PCA or UMAP
 
 
 def lift_of(rows: np.ndarray) -> list[float] | None:
-    """The mean of narrow `rows`, and last their spread. None for wide ones, which stay as they are."""
+    """The mean of narrow `rows`, and last how far from it they reach. None for wide ones, which stay as they are."""
     if rows.shape[-1] > NARROW:
         return None
     flat = rows.reshape(-1, rows.shape[-1])
-    return [*flat.mean(0, dtype=float).tolist(), float(flat.std(0, dtype=float).max()) or 1.0]
+    mean = flat.mean(0, dtype=float)
+    return [*mean.tolist(), float(np.quantile(np.linalg.norm(flat - mean, axis=1), 0.99)) or 1.0]
 
 
 def lifted(rows: np.ndarray, lift: list[float] | None) -> np.ndarray:
-    """With one more channel, narrow rows lie on a patch of a sphere, where angles are their distances."""
+    """With one more channel, narrow rows lie on a sphere, by a stereographic projection.
+
+    It keeps the shape of each neighbourhood, and spreads the rows so widely that centring does no harm.
+    """
     if lift is None:
         return rows
     *mean, spread = lift
-    return np.concatenate([(rows - mean) / spread, np.full((*rows.shape[:-1], 1), HEIGHT)], axis=-1, dtype=np.float32)
+    scaled = (rows - mean) / spread
+    squared = np.square(scaled).sum(-1, keepdims=True)
+    return (np.concatenate([2 * scaled, 1 - squared], axis=-1) / (1 + squared)).astype(np.float32)

@@ -32,6 +32,7 @@ class Estimate:
     score_name: str = "score"
     low: int | None = None
     high: int | None = None
+    other: int | None = None  # the count at a second good grain, such as families beside species
 
 
 Estimator = TypeVar("Estimator", bound=Callable[[Problem], Estimate])

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ncdbench.clustering.branches import graph_clusters
 from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd, semi_supervised_kmeans
 from ncdbench.clustering.neighbours import quick_neighbours, smoothed
 from ncdbench.clustering.spreading import spread, votes
@@ -15,6 +16,7 @@ from ncdbench.clustering.whitening import neighbour_differences, whitening, with
 from ncdbench.losses.basics import TAU, unit
 
 MANY = 2**17  # rows that are placed at once
+UNEVEN = 1.25
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Steps:
     shrinkage: Annotated[float, Field(ge=0.01, le=1)] = 0.5  # 1 turns the whitening off
     neighbours: Annotated[int, Field(ge=0)] = 12
     neighbour_temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.1
-    centres_from: Literal["ward", "kmeans"] = "ward"
+    centres_from: Literal["ward", "kmeans", "either"] = "either"  # Ward's tree, or the neighbours' in an uneven pile
     tree_points: Annotated[int, Field(ge=1)] = 30_000
     rounds: Annotated[int, Field(ge=1)] = 2
     size_power: Annotated[float, Field(ge=0, le=1)] = 0.5
@@ -102,6 +104,17 @@ def _smoothed_by_side(
     return smooth
 
 
+def _means(rows: Tensor, clusters: Tensor, classes: int) -> Tensor:
+    return cluster_means(rows[clusters >= 0], clusters[clusters >= 0], classes)
+
+
+def _is_uneven(by_neighbours: Tensor, by_ward: Tensor) -> bool:
+    """Ward's tree is the better on even piles, but cuts up a dominant class, so that fewer pairs share a cluster."""
+    sizes = by_neighbours.bincount()
+    dominates = sizes.max() > len(by_neighbours) * max(0.5, 2 / len(sizes))
+    return bool(dominates or sizes.square().sum() > UNEVEN * by_ward.bincount().square().sum())
+
+
 def refine(
     features: Tensor, labels: Tensor, classes: int, steps: Steps = BEST, *, first_open: int = 0, seed: int = 0
 ) -> Refined:
@@ -110,8 +123,10 @@ def refine(
     Unlabelled rows join clusters from `first_open` on: 0 in GCD, the number of known classes in NCD.
     """
     mean, clusters, free = features.mean(0), labels, labels < 0
-    apart = steps.sides_apart and first_open > 0
+    apart, is_uneven = steps.sides_apart and first_open > 0, False
     for turn in range(steps.rounds):
+        if is_uneven:  # the rows' own mean lies within the dominant class, which would then point every way
+            mean = _means(features, clusters, classes).mean(0)
         is_sorted = bool(clusters.max() >= 0)
         differences = within_class_differences(features, clusters) if is_sorted else neighbour_differences(features)
         transform = whitening(differences, steps.shrinkage)
@@ -121,13 +136,18 @@ def refine(
         else:
             smooth = smoothed(points, points, steps.neighbours, steps.neighbour_temperature)
         if turn or not free.any():
-            centres = cluster_means(smooth, clusters, classes)
-        elif steps.centres_from == "ward":
-            centres = ward_centres(smooth, labels, classes, first_open, steps.tree_points, steps.size_power)
-        else:
+            centres = _means(smooth, clusters, classes)
+        elif steps.centres_from == "kmeans":
             centres = semi_supervised_kmeans(smooth, labels, classes, first_open=first_open, seed=seed).centres
+        else:
+            centres = ward_centres(smooth, labels, classes, first_open, steps.tree_points, steps.size_power)
         clustering = lloyd(smooth, labels, centres, first_open)
         centres, clusters = clustering.centres, clustering.assignment
+        if steps.centres_from == "either" and not turn and free.any() and classes > max(1, int(labels.max()) + 1):
+            branches = graph_clusters(points, smooth, labels, classes, first_open, steps.tree_points)
+            other = lloyd(smooth, labels, _means(smooth, branches, classes), first_open)
+            if is_uneven := _is_uneven(other.assignment, clusters):
+                centres, clusters = other.centres, branches
     members = spread(points, labels, clusters) if classes == int(labels.max()) + 1 else None
     model = Model(mean, transform, points, centres, steps, members, free if apart else None)
     clusters, confidence = labels.clone(), torch.ones_like(points[:, 0])

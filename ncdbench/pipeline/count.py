@@ -36,6 +36,7 @@ from ncdbench.training import processes
 FEATURES = ("backbone", "pretrained")
 MOST_CLASSES = 1000
 MOST_VIEWS = 9
+VERSIONS = {"blend": {"version": 2}}  # so that a stored estimate by an earlier method of the same name is not reused
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Search:
         return code_digest(ESTIMATORS.load(self.estimator))
 
     def identity(self) -> dict[str, Any]:
-        return asdict(self) | ({"code": self.code} if self.code else {})
+        return asdict(self) | VERSIONS.get(self.estimator, {}) | ({"code": self.code} if self.code else {})
 
     def folder(self, inputs: Inputs) -> EstimateFolder:
         return EstimateFolder(inputs.identity.folder("estimate", self.identity()))
@@ -135,8 +136,15 @@ def count_classes(inputs: Inputs, count: int | Search, force: bool) -> ClassCoun
     found = estimate(inputs, count, force)
     spread = f" (range {found.low} to {found.high})" if found.low else ""
     note(f"Estimated {found.classes} classes{spread}, {found.novel or 'none'} of them novel")
+    if found.other:
+        note(f"There is a second good grain, of {found.other} classes. For that, give --k {found.other}.")
     return ClassCount(
-        source="estimated", classes=found.classes, estimator=found.estimator, low=found.low, high=found.high
+        source="estimated",
+        classes=found.classes,
+        estimator=found.estimator,
+        low=found.low,
+        high=found.high,
+        other=found.other,
     )
 
 
@@ -155,6 +163,7 @@ def estimate(inputs: Inputs, search: Search, force: bool) -> EstimateRecord:
                 novel=found.classes - problem.known,
                 low=found.low,
                 high=found.high,
+                other=found.other,
                 estimator=search.estimator,
                 features=FEATURES[search.pretraining is not None],
                 min_k=search.min_k,

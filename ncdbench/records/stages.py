@@ -60,6 +60,7 @@ class ClassCount(Record):
     estimator: str | None = None
     low: int | None = None
     high: int | None = None
+    other: int | None = None  # the count at a second good grain
 
 
 class SplitSummary(Record):
@@ -128,6 +129,7 @@ class EstimateRecord(StageRecord):
     novel: int
     low: int | None
     high: int | None
+    other: int | None = None
     estimator: str
     features: str
     min_k: int

@@ -8,13 +8,12 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ncdbench
-from ncdbench.clustering import blend, neighbours
+from ncdbench.clustering import neighbours
 from ncdbench.clustering.automatic import sort_features
-from ncdbench.clustering.estimation import Estimate
 from ncdbench.clustering.matching import cluster_accuracy
+from ncdbench.clustering.questions import questions
 from ncdbench.clustering.refine import refine
 from ncdbench.clustering.sampling import spread_sample
-from ncdbench.clustering.questions import questions
 
 
 def some_labels(truth, known, each):
@@ -66,17 +65,6 @@ def test_half_of_a_sample_mirrors_the_pile(blobs):
     rows = spread_sample(features, torch.full_like(truth, -1), 1200)
     assert len(rows.unique()) == 1200
     assert float(is_fringe[rows].float().mean()) == pytest.approx(1 / 2 * 1 / 4 + 1 / 2, abs=0.03)
-
-
-def test_merge_has_its_say_in_a_sample_too(blobs, monkeypatch):
-    features, truth = blobs([100] * 12, 2.0)
-    labels = some_labels(truth, 6, 50)
-
-    def count(merged):
-        monkeypatch.setattr(blend, "merge", lambda problem: Estimate(merged, {}))
-        return len(sort_features(features, labels, most_rows=600).model.centres)
-
-    assert count(merged=12) < count(merged=40)
 
 
 def test_the_approximate_index_finds_the_exact_neighbours(blobs, monkeypatch):
