@@ -41,3 +41,24 @@ jobs:
       - run: pip install uv
       - run: uv pip install --system --torch-backend cpu --resolution lowest-direct -e ".[dev]"
       - run: OMP_NUM_THREADS=1 pytest -q -n 2
+
+  first-steps:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - run: python -m pip install -c constraints.txt ".[heic,int8]" pytest
+      - name: Leave only the installed package
+        run: rm -r ncdbench splits
+        shell: bash
+      - run: ncdbench --version
+      - run: python -m pytest -q tests/test_first_steps.py tests/clustering/test_neighbours.py
