@@ -1,0 +1,112 @@
+"""A collection's classifier as one ONNX file, with its class names and a script that prepares photos for it."""
+
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ncdbench.console import note, warn
+from ncdbench.curation.classifier import TEMPERATURE, Classifier
+from ncdbench.curation.export_folder import replacing
+from ncdbench.data import augment_crops, check, tones
+from ncdbench.data.decode import SUFFIXES
+from ncdbench.errors import UserError
+from ncdbench.losses.basics import unit
+from ncdbench.models.onnx_runtime import save_as_onnx
+from ncdbench.pipeline.restore import TrainedModel, restore_model
+from ncdbench.records.folder import RunFolder
+
+# The script prepares photos with our own two modules, which therefore import nothing but numpy and Pillow.
+SCRIPTS = Path(__file__).with_name("standalone") / "classify.py", Path(augment_crops.__file__), Path(tones.__file__)
+OUTPUTS = ["class", "confidence", "scores"]
+OPSET = 17
+LARGEST = 2**31 - 2**24  # bytes of weights in one ONNX file
+
+
+def export_onnx(folder: Path, run_folder: Path, classifier: Classifier) -> None:
+    run = RunFolder.open(run_folder)
+    model = restore_model(run, torch.device("cpu"))
+    if not model.backbone:
+        raise UserError("This run was made from features, so it has no network for photos to export.")
+    if run.split["novel_classes"]:
+        warn("On a benchmark, `predict` uses the method's own head. The export goes by class centres, and may differ.")
+    graph, settings = Graph(run, model, classifier).eval(), _settings(run, model, classifier)
+    if sum(weights.nbytes for weights in graph.parameters()) > LARGEST:
+        raise UserError(f"{model.backbone.name} does not fit in an ONNX file, which holds 2 GB. Use a smaller one.")
+    with TemporaryDirectory() as scratch:  # first, so that a network that fails costs no earlier export
+        try:
+            _save(graph, settings["inputs"], network := Path(scratch, "classifier.onnx"))
+        except torch.onnx.OnnxExporterError as error:
+            raise UserError(f"{model.backbone.name} cannot be written as ONNX: {str(error)[:200]}") from error
+        with replacing(folder) as export:
+            export.add_text("classifier.json", json.dumps(settings, indent=1) + "\n")
+            for file in network, *SCRIPTS:
+                export.add(file.name, partial(shutil.copyfile, file))
+    note(f"Name photos without ncdbench: python {folder / 'classify.py'} PHOTOS")
+
+
+def _save(graph: nn.Module, inputs: dict[str, Any], path: Path) -> None:
+    """For one photo at a time, since many networks cannot be exported with a shape that varies."""
+    shapes = [(each["views"], each["size"], each["size"], 3) for each in inputs.values()]
+    examples = [torch.zeros(shape, dtype=torch.uint8) for shape in shapes]
+    save_as_onnx(graph, path, *examples, input_names=list(inputs), output_names=OUTPUTS, opset_version=OPSET)
+
+
+def _settings(run: RunFolder, model: TrainedModel, classifier: Classifier) -> dict[str, Any]:
+    assert model.backbone
+    framing = "whole" if run.result.config.get("framing") == "whole" else "crop"
+    views = {"views": _view_count(run, model), "size": model.backbone.image_size, "framing": framing}
+    salts = {"oblong": check.SHOWN_AS[check.OBLONG] * (framing == "whole"), "adjusted": check.SHOWN_AS[check.ADJUSTED]}
+    return {
+        "classes": classifier.names,
+        "inputs": {"views": views | {"margin": not model.backbone.trained_whole}},
+        "seed": salts | {"side": check.BLANK_SIDE},
+        "suffixes": sorted(SUFFIXES),
+    }
+
+
+def _view_count(run: RunFolder, model: TrainedModel) -> int:
+    config = run.result.config
+    if not model.method.averages_views or config["views"] == "fresh" or run.result.sampled:
+        return 1
+    return min(1 + config["views"], config.get("averaged_views", 1 + config["views"]))
+
+
+class Graph(nn.Module):
+    """From one photo's (view, row, column, RGB) bytes to what `Classifier.predict` gives, and each class's score."""
+
+    def __init__(self, run: RunFolder, model: TrainedModel, classifier: Classifier) -> None:
+        super().__init__()
+        assert model.backbone
+        self.backbone = model.backbone
+        # With --views 0 the method starts from features, and holds no tail.
+        tail = model.backbone.new_tail() if run.result.config["views"] == 0 else nn.Identity()
+        self.network = nn.Sequential(model.backbone.trunk or nn.Identity(), tail, model.method.encoder)
+        # Each class's centres, with its first repeated so that all classes have as many.
+        counts = np.bincount(classifier.owners)
+        firsts = np.cumsum(counts) - counts
+        self.centres_of = torch.from_numpy(firsts[:, None] + np.arange(counts.max()) % counts[:, None])
+        self.mean, self.transform, self.centres, self.knots = (
+            torch.from_numpy(np.asarray(part, np.float32))
+            for part in (classifier.mean, classifier.transform, classifier.centres, classifier.knots)
+        )
+
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        pixels = self.backbone.normalise(views.permute(0, 3, 1, 2).float() / 255)
+        features = unit(unit(self.network(pixels)).sum(0, keepdim=True))
+        cosines = unit((features - self.mean) @ self.transform) @ self.centres.T
+        scores = (cosines[:, self.centres_of].amax(2) / TEMPERATURE).softmax(1)
+        best, classes = scores.max(1)
+        return classes, self._calibrated(best), scores
+
+    def _calibrated(self, raw: Tensor) -> Tensor:
+        """`numpy.interp`, as a sum of ramps."""
+        places, values = self.knots
+        widths, rises = (places[1:] - places[:-1]).clamp(min=1e-9), values[1:] - values[:-1]
+        return values[0] + (((raw[:, None] - places[:-1]) / widths).clamp(0, 1) * rises).sum(1)
