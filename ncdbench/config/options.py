@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from ncdbench.methods.base import Method
 
-PRESETS = ("paper", "quick")
+PRESETS = ("paper", "quick", "strong")
 MOST_VIEWS = 1024
 OF_THIS_MACHINE = ("root", "out", "device", "download", "force")  # options that do not change a run's outcome
 
@@ -40,8 +40,11 @@ class RunOptions:
     image_column: str | None = option(None, "A table's column of pictures. [default: the one that leads to files]", "C")
     label_column: str | None = option(None, "A table's column of labels. [default: the plain one]", "C")
     no_labels: bool = option(False, "Take every image as unlabelled, whatever its folder.")
-    preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick")
+    preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick|strong")
     backbone: str | Path | None = option(None, "See `list backbones`; or any timm model or weights file.", "NAME|FILE")
+    tower: str | Path | None = option(
+        None, "An image-text model beside the backbone: siglip2-b16, clip-b32 or a folder.", "NAME|DIR|none"
+    )
     image_size: int | None = option(None, "The side of a view.", "PX")
     epochs: int | None = option(None, "Epochs of discovery.")
     pretrain_epochs: int | None = option(None, "Epochs on the labelled images.")
@@ -54,7 +57,7 @@ class RunOptions:
         default_factory=dict, metadata={"help": "Change a config field. May be repeated.", "metavar": "KEY=VALUE"}
     )
     root: str | Path | None = option(None, "The folder of the data sets. [default: $NCDBENCH_DATA]", "DIR")
-    download: bool = option(True, "Fetch a missing data set or backbone.")
+    download: bool = option(True, "Fetch a missing data set or model.")
     skip_unreadable: bool = option(False, "Go on without images that cannot be read.")
     force: bool = option(False, "Run again, even if the run is finished.")
     out: str | Path = option("runs", "The folder for runs.", "DIR")

@@ -1,4 +1,7 @@
-"""The two presets: the papers' recipes, and a short one for a laptop. Methods adjust them in `defaults`."""
+"""The presets: the papers' recipes, and a short one for a laptop. Methods adjust them in `defaults`.
+
+`strong` has the backbone and the schedules of `quick`, and spends more on the second tower and on views.
+"""
 
 from typing import Any
 
@@ -7,12 +10,14 @@ from ncdbench.methods.base import Context, Method
 QUICK_BACKBONE = "dinov2-small"
 QUICK_IMAGE_SIZE = 112
 QUICK_VIEWS = 4
+TOWER = "siglip2-b16"
+CENTRE = "centre"  # as `views`: the tail trains, but on no augmented view
 
 
 def default_backbone(preset: str, dataset: str | None, setting: str) -> str:
     if dataset == "digits":
         return "tiny"
-    if preset == "quick":
+    if preset != "paper":
         return QUICK_BACKBONE
     return "resnet18-cifar" if setting == "ncd" and (dataset or "").startswith("cifar") else "dino-vitb16"
 

@@ -13,7 +13,8 @@ from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError
 from ncdbench.methods.base import Context
 from ncdbench.models.backbone import Backbone
-from ncdbench.models.catalogue import short_name
+from ncdbench.models.catalogue import TOWERS, short_name
+from ncdbench.models.towers import Tower
 from ncdbench.records.stages import FEATURES
 
 
@@ -22,7 +23,7 @@ class Recipe:
     preset: str
     backbone: str
     image_size: int | None
-    views: int | str  # how many augmented ones there are besides the centre, or "fresh"
+    views: int | str  # how many augmented ones there are besides the centre, "fresh", or `presets.CENTRE`
     store_bits: int | None
     precision: str
     trained_blocks: int
@@ -33,13 +34,20 @@ class Recipe:
     as_published: bool = False
     mixed_precision: bool = False
     lifted: bool = False  # narrow features get one more channel; see `clustering.directions`
+    tower: str | None = None
+    tower_size: int | None = None
+
+    @property
+    def augmented(self) -> int | str:
+        return augmented_views(self.views)
 
     def record(self) -> dict[str, Any]:
         """As results and the hashes of their folders have it."""
         names = "preset", "backbone", "image_size", "views", "store_bits", "precision"
         deeper = {"trained_blocks": self.trained_blocks} if self.trained_blocks != 1 else {}
         switches = {name: True for name in ("mixed_precision", "lifted") if getattr(self, name)}
-        return {name: getattr(self, name) for name in names} | deeper | switches
+        second = {"tower": self.tower, "tower_size": self.tower_size} if self.tower else {}
+        return {name: getattr(self, name) for name in names} | deeper | switches | second
 
     def settings_used(self) -> set[str]:
         """The fields of `BackboneSettings` that matter to this recipe."""
@@ -47,15 +55,22 @@ class Recipe:
             return set()
         uses = {
             "store_bits": self.store_bits,
+            "tower_size": self.tower,
             "trained_blocks": not self.trained_whole,
             "mixed_precision": not self.trained_whole and self.views != 0,
         }
         return {"precision", "architecture"} | {name for name, used in uses.items() if used}
 
     def context(self, classes: int = 0, known: int | None = None) -> Context:
+        preset = "paper" if self.preset == "paper" else "quick"  # to a method, strong is quick
         return Context(
-            self.preset, self.setting, self.trained_whole, self.dataset or "", classes, self.views == 0, known != 0
+            preset, self.setting, self.trained_whole, self.dataset or "", classes, self.views == 0, known != 0
         )
+
+
+def augmented_views(views: int | str) -> int | str:
+    """How many a recipe with these `views` has, or "fresh"."""
+    return 0 if views == presets.CENTRE else views
 
 
 def preset_of(options: RunOptions, dataset: str | None) -> str:
@@ -72,8 +87,29 @@ def backbone_of(options: RunOptions, definition: Mapping[str, Any]) -> tuple[str
     preset = preset_of(options, definition["dataset"])
     usual = presets.default_backbone(preset, definition["dataset"], definition["setting"])
     name = short_name(str(options.backbone or usual))
-    small = presets.QUICK_IMAGE_SIZE if preset == "quick" and name == presets.QUICK_BACKBONE else None
+    small = presets.QUICK_IMAGE_SIZE if preset != "paper" and name == presets.QUICK_BACKBONE else None
     return name, options.image_size or small
+
+
+def tower_of(request: Request, definition: Mapping[str, Any]) -> tuple[str | None, bool]:
+    """The name or folder of the second tower, and whether the run must have it."""
+    options = request.options
+    if options.tower is not None:
+        return None if str(options.tower).lower() == "none" else str(options.tower), True
+    if options.preset == "strong":
+        return presets.TOWER, True
+    return None, False
+
+
+def tower_size(options: RunOptions, settings: BackboneSettings, dataset: str | None, tower: str) -> int | None:
+    """None is the tower's own."""
+    is_small = preset_of(options, dataset) == "quick" and tower in TOWERS
+    return settings.tower_size or (TOWERS[tower].image_size if is_small else None)
+
+
+def is_usual_method(request: Request) -> bool:
+    """A command that runs no method prepares for the usual one."""
+    return request.name in ("", "refine")
 
 
 def backbone_settings(request: Request, definition: Mapping[str, Any]) -> BackboneSettings:
@@ -84,13 +120,22 @@ def backbone_settings(request: Request, definition: Mapping[str, Any]) -> Backbo
 
 
 def image_recipe(
-    options: RunOptions, settings: BackboneSettings, definition: Mapping[str, Any], backbone: Backbone, fastest: str
+    request: Request,
+    settings: BackboneSettings,
+    definition: Mapping[str, Any],
+    backbone: Backbone,
+    tower: Tower | None,
+    fastest: str,
 ) -> Recipe:
     """`fastest` is the precision that `auto` stands for on this device."""
-    dataset, setting = definition["dataset"], definition["setting"]
+    options, dataset, setting = request.options, definition["dataset"], definition["setting"]
     preset = preset_of(options, dataset)
-    quick = preset == "quick"
+    quick = preset != "paper"
     views = options.views if options.views is not None else presets.QUICK_VIEWS if quick else "fresh"
+    if tower and options.views is None and preset == "quick" and is_usual_method(request):
+        views = presets.CENTRE  # the tower takes the time of the augmented views
+    if tower and backbone.trained_whole:
+        raise UserError(f"{backbone.name} is trained whole, and takes no second tower. Give another --backbone.")
     if views == 0 and backbone.digest == "random":
         raise UserError(f"--views 0 trains nothing, but {backbone.name} starts at random. Give another --backbone.")
     if backbone.trunk is None and views != 0:
@@ -109,14 +154,18 @@ def image_recipe(
         setting=setting,
         dataset=dataset,
         trained_whole=backbone.trained_whole,
-        as_published=_follows_a_paper(options, definition),
+        as_published=_follows_a_paper(options, definition) and not tower,
+        tower=tower.name if tower else None,
+        tower_size=tower.image_size if tower else None,
     )
     return replace(recipe, mixed_precision=settings.mixed_precision and "mixed_precision" in recipe.settings_used())
 
 
 def feature_recipe(options: RunOptions, setting: str, shape: tuple[int, ...]) -> Recipe:
     """For features of the shape (images, views, width)."""
-    if flags := [f"--{name.replace('_', '-')}" for name in ("backbone", "image_size") if getattr(options, name)]:
+    given = [name for name in ("backbone", "tower", "image_size") if getattr(options, name) not in (None, "none")]
+    flags = [f"--{name.replace('_', '-')}" for name in given] + ["--preset strong"] * (options.preset == "strong")
+    if flags:
         raise UserError(
             f"This data is features, which no backbone looks at again, so {' and '.join(flags)} cannot apply. "
             f"Leave {'them' if flags[1:] else 'it'} out, or give the images as --data."
@@ -135,7 +184,11 @@ def feature_recipe(options: RunOptions, setting: str, shape: tuple[int, ...]) ->
 def _follows_a_paper(options: RunOptions, definition: Mapping[str, Any]) -> bool:
     dataset = definition["dataset"]
     usual = presets.default_backbone("paper", dataset, definition["setting"])
-    return _is_of_the_papers(dataset) and options.preset != "quick" and backbone_of(options, definition)[0] == usual
+    return (
+        _is_of_the_papers(dataset)
+        and preset_of(options, dataset) == "paper"
+        and backbone_of(options, definition)[0] == usual
+    )
 
 
 def _is_of_the_papers(dataset: str | None) -> bool:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ncdbench.config import presets
 from ncdbench.config.options import RunOptions
@@ -27,6 +27,7 @@ class BackboneSettings:
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
     store_bits: Literal[8, 16] = 8
     architecture: str | None = None
+    tower_size: Annotated[int, Field(ge=8, le=1024)] | None = None  # the side of the second tower's view
     trained_blocks: Size = 1
     mixed_precision: bool = False  # the tail trains in bfloat16, whatever `precision` its trunk has
 

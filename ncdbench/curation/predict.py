@@ -24,12 +24,9 @@ from ncdbench.data.memory import table_of
 from ncdbench.errors import UserError
 from ncdbench.inputs.arrays import ArrayViews
 from ncdbench.inputs.dataset import Readable, readable, settle_unreadable
-from ncdbench.inputs.images import MOST_STORED
-from ncdbench.inputs.viewing import Viewer
-from ncdbench.models.int8 import has_int8
 from ncdbench.models.views import Views
 from ncdbench.pipeline.predictions import HEADERS, predictions_table
-from ncdbench.pipeline.restore import TrainedModel, restore_model
+from ncdbench.pipeline.restore import TrainedModel, restore_model, views_of
 from ncdbench.records.folder import RunFolder
 from ncdbench.training import hardware
 from ncdbench.training.data import TrainingSet
@@ -141,7 +138,7 @@ def _gathered(given: Any) -> Images:
 def _views(run: RunFolder, model: TrainedModel, found: Images, usable: Readable, device: torch.device) -> Views:
     config, width = run.result.config, model.method.task.width
     if isinstance(found, FeatureRows):
-        if model.backbone and config["views"] != 0:
+        if model.backbone and (config["views"] != 0 or model.tower):
             raise UserError("This run was made from images, and trained on them. Give it images, not features.")
         width -= bool(run.origin.lift)
         if found.features.shape[2] != width:
@@ -149,17 +146,7 @@ def _views(run: RunFolder, model: TrainedModel, found: Images, usable: Readable,
         return ArrayViews(lifted(found.features[:, : 1 + config["views"]], run.origin.lift), usable.rows, device)
     if not model.backbone:
         raise UserError("This run was made from features. Give it a .npz or .npy file from the same model.")
-    precision = config["precision"]
-    if (precision == "bf16" and not hardware.has_bf16(device)) or (precision == "int8" and not has_int8(device)):
-        precision = "fp32"
-    is_averaged = model.method.averages_views and config["views"] != "fresh" and not run.result.sampled
-    count = config["views"] if is_averaged else 0
-    # Through the store, a training photo gets exactly the views that `discover` had.
-    bits = config["store_bits"] if is_averaged and len(usable.rows) <= MOST_STORED else None
-    viewer = Viewer(model.backbone, device, bits, precision)
-    if config["views"] == 0:
-        return ArrayViews(viewer.features(usable.pictures).numpy(), np.arange(len(usable.rows)), device)
-    return viewer.views_of(usable.pictures, count)
+    return views_of(run, model, usable.pictures, device)
 
 
 def _free_for_predictions(path: Path) -> Path:

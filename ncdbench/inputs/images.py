@@ -9,7 +9,6 @@ from ncdbench.inputs.arrays import ArrayViews
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.source import Source
 from ncdbench.inputs.viewing import Viewer
-from ncdbench.losses.basics import unit
 from ncdbench.models.views import Pictures, Views
 
 MOST_STORED = 20_000  # images of a user's pile with stored views: 2.6 GB in preset quick
@@ -41,6 +40,15 @@ class ImageSource(Source):
     def new_tail(self) -> nn.Module:
         return self.backbone.new_tail()
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one view, as the backbone's tail takes it."""
+        return self.backbone.shapes()[0]
+
+    def share_to_compute(self) -> float:
+        """Of the passes over the images that a run needs after the backbone's first, how many are not stored."""
+        return float(self.missing_views(self.rows_to_fit())[0].mean()) if self.count and self.store else 0.0
+
     def missing_views(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Which (image, view) of these training rows and of the test images the store lacks."""
         assert self.store
@@ -68,7 +76,7 @@ class ImageSource(Source):
 
     @cached_property
     def _frozen(self) -> Tensor:
-        return unit(self.viewer.centre_features(self.dataset.training.pictures, small=bool(self.most_trained)))
+        return self.viewer.unit_features(self.dataset.training.pictures, small=bool(self.most_trained))
 
     def _pictures(self, rows: np.ndarray | None) -> Pictures:
         return self.dataset.training.pictures.some(self._or_all(rows))
@@ -80,13 +88,18 @@ class SinglePass(ImageSource):
     def new_tail(self) -> nn.Module:
         return nn.Identity()
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (self.viewer.width,)
+
     def require_space(self, rows: np.ndarray | None = None) -> None:
         """The store asks for itself."""
 
     def views(self, rows: np.ndarray | None = None) -> Views:
         return ArrayViews(self.frozen_features()[:, None].numpy(), self._or_all(rows), self.device)
 
-    centre_views = views
+    def centre_views(self, rows: np.ndarray | None = None) -> Views:
+        return SinglePass.views(self, rows)
 
     def test_views(self) -> Views:
         features = self.viewer.features(self.dataset.test.pictures)

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from ncdbench.console import progress
 from ncdbench.errors import UserError
+from ncdbench.losses.basics import unit
 from ncdbench.models.backbone import Backbone
 from ncdbench.models.store import ViewStore
+from ncdbench.models.towers import Tower
 from ncdbench.models.views import BLOCK, FreshViews, Pictures, PixelViews, StoredViews, Views, open_store
 
 
@@ -65,10 +67,10 @@ class Viewer:
         return features
 
     @torch.no_grad()
-    def centre_features(self, pictures: Pictures, *, small: bool = False) -> Tensor:
-        """With `small`, the store keeps only the feature, which is a thirtieth of the trunk's output."""
+    def unit_features(self, pictures: Pictures, *, small: bool = False) -> Tensor:
+        """Of the centre view. With `small`, the store keeps only the feature, a thirtieth of the trunk's output."""
         if not (small and self.store):
-            return self.features(pictures)[:, 0]
+            return unit(self.features(pictures)[:, 0])
         tail, views = self.backbone.new_tail().to(self.device).eval(), self.views_of(pictures, 0, stored=False)
 
         def compute(missing: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
@@ -80,4 +82,9 @@ class Viewer:
         features = torch.empty(len(places), self.width)
         for start in range(0, len(places), BLOCK):
             kept.decode(kept.read(places[start : start + BLOCK]), features[start : start + BLOCK])
-        return features
+        return unit(features)
+
+
+def tower_viewer(tower: Tower, device: torch.device, precision: str) -> Viewer:
+    """`precision` is the run's. What 8-bit integers would cost a tower is not known, so it never takes them."""
+    return Viewer(tower, device, 16, "fp32" if precision == "int8" else precision)

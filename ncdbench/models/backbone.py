@@ -104,7 +104,7 @@ def _load(
         raise unknown("backbone", name, [*BACKBONES, *timm.list_pretrained()])
     if not hasattr(network, "pretrained_cfg"):  # the CIFAR ResNet, from a file
         new_tail = partial(copy.deepcopy, network)
-        return Backbone(name, _digest(network), size or 32, mean, std, "cifar", None, new_tail)
+        return Backbone(name, digest_of(network), size or 32, mean, std, "cifar", None, new_tail)
     is_eva = corrected and isinstance(network, Eva) and eva.can_split(network)
     if is_eva:
         eva.pool_as_pretrained(network)
@@ -112,7 +112,7 @@ def _load(
     return _split(name, network.eval(), size, blocks, is_eva)
 
 
-def _digest(network: nn.Module) -> str:
+def digest_of(network: nn.Module) -> str:
     hashed = hashlib.sha256()
     for key, tensor in sorted(network.state_dict().items()):
         hashed.update(key.encode())
@@ -129,9 +129,9 @@ def _digest(network: nn.Module) -> str:
 
 def _split(name: str, network: Any, size: int | None, blocks: int, is_eva: bool) -> Backbone:
     config = network.pretrained_cfg
-    digest = _digest(network)  # before resampling, whose last bits differ between machines
+    digest = digest_of(network)  # before resampling, whose last bits differ between machines
     size = size or config["input_size"][-1]
-    _resize(name, network, size)
+    resize(name, network, size)
     trunk: nn.Module | None = None
     tail: nn.Module
     fast = False
@@ -163,7 +163,7 @@ def _split(name: str, network: Any, size: int | None, blocks: int, is_eva: bool)
     return Backbone(name, digest, size, mean, std, "crop", trunk, new_tail, fast, blocks)
 
 
-def _resize(name: str, network: Any, size: int) -> None:
+def resize(name: str, network: Any, size: int) -> None:
     if isinstance(network, VisionTransformer | Eva) and size % (patch := network.patch_embed.patch_size[0]):
         nearest = max(patch, round(size / patch) * patch)
         raise UserError(f"{name} cuts images into {patch}-pixel patches. Use --image-size {nearest}.")

@@ -1,4 +1,4 @@
-"""The backbones that have a short name. Any timm model and any local weights file work too."""
+"""The backbones and towers that have a short name. Any timm model and any local weights file work too."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 @dataclass(frozen=True)
 class Entry:
-    source: Literal["scratch", "timm", "transformers"]
+    source: Literal["scratch", "timm", "transformers", "open_clip"]
     model: str
     image_size: int
     description: str
@@ -28,6 +28,12 @@ BACKBONES = {
     "vitb16-supervised": Entry(
         "transformers", "google/vit-base-patch16-224", 224, "ViT-B/16 trained with ImageNet's labels"
     ),
+}
+
+# Image-text models in open_clip's format. The size is that of preset quick; elsewhere a tower has its own.
+TOWERS = {
+    "siglip2-b16": Entry("open_clip", "timm/ViT-B-16-SigLIP2", 128, "SigLIP 2 ViT-B/16, the usual second tower"),
+    "clip-b32": Entry("open_clip", "timm/vit_base_patch32_clip_224.openai", 224, "OpenAI's CLIP ViT-B/32"),
 }
 
 

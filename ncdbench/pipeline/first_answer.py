@@ -14,9 +14,9 @@ from ncdbench.training import processes
 def write_first_answer(run: Run) -> None:
     """Only for a user's photos whose views are still to be computed: otherwise the run's own comes soon enough."""
     source, dataset = run.inputs.source, run.inputs.dataset
-    if dataset.is_benchmark or not (run.screens and isinstance(source, ImageSource) and source.count and source.store):
+    if dataset.is_benchmark or not (run.screens and isinstance(source, ImageSource)):
         return
-    if not processes.is_first() or source.missing_views(source.rows_to_fit())[0].mean() < 0.25:
+    if not processes.is_first() or source.share_to_compute() < 0.25:
         return
     pile, classes = dataset.labels.numpy() < 0, run.count if isinstance(run.count, int) else None
     first_open = len(dataset.known_classes) if dataset.definition["setting"] == "ncd" else 0

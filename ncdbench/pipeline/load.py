@@ -1,13 +1,24 @@
 """Loading: the data is fetched, split and checked, and gets its backbone. Nothing is embedded yet."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from ncdbench.config.identity import Identity
 from ncdbench.config.options import Data, RunOptions
-from ncdbench.config.recipe import Recipe, backbone_of, backbone_settings, feature_recipe, image_recipe, shows_whole
+from ncdbench.config.recipe import (
+    Recipe,
+    backbone_of,
+    backbone_settings,
+    feature_recipe,
+    image_recipe,
+    shows_whole,
+    tower_of,
+    tower_size,
+)
 from ncdbench.config.request import Request
 from ncdbench.config.resolve import BackboneSettings
 from ncdbench.console import warn
@@ -18,8 +29,10 @@ from ncdbench.inputs.dataset import Dataset, load_dataset
 from ncdbench.inputs.doubts import check_content
 from ncdbench.inputs.images import ImageSource, SinglePass
 from ncdbench.inputs.source import Source
+from ncdbench.inputs.towers import TwoTowers, TwoTowersSinglePass
 from ncdbench.inputs.viewing import Viewer
 from ncdbench.models.backbone import Backbone, load_backbone
+from ncdbench.models.towers import NotFetched, Tower, load_tower
 from ncdbench.models.vit import Trunk
 from ncdbench.pipeline.split import split_of
 from ncdbench.training import hardware, processes
@@ -48,8 +61,9 @@ def load(data: Data, request: Request) -> Inputs:
     dataset = load_dataset(split, whole=whole, skip_unreadable=options.skip_unreadable)
     if definition["dataset"] is None:
         check_content(dataset)
-    source, recipe = source_of(dataset, options, backbone_settings(request, definition), device)
+    source, recipe = source_of(dataset, request, backbone_settings(request, definition), device)
     digests = {"split": definition["digest"], "weights": source.weights_digest, "images": dataset.digest}
+    digests |= {"tower": source.tower.digest} if isinstance(source, TwoTowers) else {}
     out = Path(options.out).expanduser()
     identity = Identity(out, definition["name"], definition["setting"], options.seed, recipe.record(), digests)
     return Inputs(source, recipe, identity)
@@ -57,17 +71,32 @@ def load(data: Data, request: Request) -> Inputs:
 
 def source_of(
     dataset: Dataset,
-    options: RunOptions,
+    request: Request,
     settings: BackboneSettings,
     device: torch.device,
-    loaded: Backbone | None = None,
+    loaded: tuple[Backbone, Tower | None] | None = None,
 ) -> tuple[Source, Recipe]:
-    definition, rows = dataset.definition, dataset.split.images
+    options, definition, rows = request.options, dataset.definition, dataset.split.images
     if isinstance(rows, FeatureRows):
         recipe = feature_recipe(options, definition["setting"], rows.features.shape)
         return ArraySource(dataset, device, rows.features[:, : 1 + int(recipe.views)]), recipe
+    backbone, tower = loaded or (_backbone(options, settings, definition), _tower(request, settings, definition))
+    fastest = "bf16" if hardware.has_bf16(device) else "fp32"
+    recipe = image_recipe(request, settings, definition, backbone, tower, fastest)
+    if options.views not in (None, recipe.views):
+        warn(f"{backbone.name} has no frozen trunk whose outputs could be stored, so its views are fresh.")
+    if recipe.precision == "int8" and (device.type != "cpu" or not isinstance(backbone.trunk, Trunk)):
+        raise UserError("precision=int8 is for a vision transformer on the CPU. Leave it out, or add --device cpu.")
+    viewer = Viewer(backbone, device, recipe.store_bits, recipe.precision, recipe.mixed_precision)
+    if tower:
+        both = TwoTowersSinglePass if recipe.views == 0 else TwoTowers
+        return both(dataset, viewer, recipe.augmented, tower), recipe
+    return (SinglePass if recipe.views == 0 else ImageSource)(dataset, viewer, recipe.views), recipe
+
+
+def _backbone(options: RunOptions, settings: BackboneSettings, definition: Mapping[str, Any]) -> Backbone:
     name, size = backbone_of(options, definition)
-    backbone = loaded or load_backbone(
+    return load_backbone(
         name,
         image_size=size,
         architecture=settings.architecture,
@@ -75,11 +104,17 @@ def source_of(
         blocks=settings.trained_blocks,
         download=options.download,
     )
-    recipe = image_recipe(options, settings, definition, backbone, "bf16" if hardware.has_bf16(device) else "fp32")
-    if options.views not in (None, recipe.views):
-        warn(f"{backbone.name} has no frozen trunk whose outputs could be stored, so its views are fresh.")
-    if recipe.precision == "int8" and (device.type != "cpu" or not isinstance(backbone.trunk, Trunk)):
-        raise UserError("precision=int8 is for a vision transformer on the CPU. Leave it out, or add --device cpu.")
-    kind = SinglePass if recipe.views == 0 else ImageSource
-    viewer = Viewer(backbone, device, recipe.store_bits, recipe.precision, recipe.mixed_precision)
-    return kind(dataset, viewer, recipe.views), recipe
+
+
+def _tower(request: Request, settings: BackboneSettings, definition: Mapping[str, Any]) -> Tower | None:
+    name, is_asked_for = tower_of(request, definition)
+    if not name:
+        return None
+    options = request.options
+    try:
+        return load_tower(name, tower_size(options, settings, definition["dataset"], name), options.download)
+    except NotFetched as error:
+        if is_asked_for:
+            raise
+        warn(f"{error} This run goes on with one tower, which sorts less well and knows no words.")
+        return None

@@ -9,6 +9,7 @@ from torch import Tensor
 from ncdbench.clustering.automatic import place_rest
 from ncdbench.clustering.calibration import calibration
 from ncdbench.inputs.source import Source
+from ncdbench.inputs.towers import TwoTowers
 from ncdbench.methods.base import Method
 from ncdbench.pipeline.task import training_set
 from ncdbench.training.data import TrainingSet
@@ -26,6 +27,7 @@ class Prediction:
     test: np.ndarray | None = None  # the clusters of the test images, if a protocol scores them
     features: Tensor | None = None  # the method's, in 16 bits, where they are saved
     frozen: Tensor | None = None  # the same before any training
+    joint: Tensor | None = None  # the second tower's, in the space that it shares with texts
     knots: np.ndarray | None = None  # from raw to calibrated confidence
 
 
@@ -42,7 +44,7 @@ def predict_all(method: Method, source: Source, data: TrainingSet, rows: np.ndar
     if together:
         clusters[pile], confidence[pile] = (part.cpu().numpy() for part in together)
     test = _test_clusters(method, source)
-    if dataset.is_benchmark and not screens:  # nothing would read its features
+    if dataset.is_benchmark and not (screens or isinstance(source, TwoTowers)):  # nothing would read its features
         flags = np.where(dataset.training.blank, "blank", "").astype(object)
         return Prediction(clusters, confidence, flags, sides, test)
 
@@ -57,11 +59,15 @@ def predict_all(method: Method, source: Source, data: TrainingSet, rows: np.ndar
 
     place_rest(place, torch.from_numpy(clusters), torch.from_numpy(confidence))
     features, frozen = saved.features, saved.frozen
-    prediction = Prediction(clusters, confidence, source.flags, sides, test, features, frozen)
+    prediction = Prediction(clusters, confidence, source.flags, sides, test, features, frozen, saved_joint(source))
     if not screens or source.weights_digest == "random":
         return prediction
     knots = calibration(frozen[rows].float(), data.labels, method.task.classes, confidence[pile])
     return prediction if knots is None else replace(prediction, confidence=np.interp(confidence, *knots), knots=knots)
+
+
+def saved_joint(source: Source) -> Tensor | None:
+    return source.joint_features().half() if isinstance(source, TwoTowers) else None
 
 
 def _test_clusters(method: Method, source: Source) -> np.ndarray | None:
@@ -87,6 +93,7 @@ class _SavedFeatures:
         self.features[rows] = own.half().cpu()
         if self.frozen is not self.features:
             is_centre = len(data.views.fixed) == 1 or not method.averages_views
-            before = source.frozen_features()[rows] if is_centre else method.features(data, self.untrained)
+            is_known = is_centre and not isinstance(source, TwoTowers)
+            before = source.frozen_features()[rows] if is_known else method.features(data, self.untrained)
             self.frozen[rows] = before.half().cpu()
         return own

@@ -4,26 +4,36 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ncdbench import files
+from ncdbench.clustering.joining import Joining
 from ncdbench.config.options import RunOptions
+from ncdbench.config.presets import CENTRE
+from ncdbench.config.recipe import augmented_views
+from ncdbench.config.request import resolve_request
 from ncdbench.config.resolve import BackboneSettings, build
 from ncdbench.console import warn
 from ncdbench.data.table import Table
 from ncdbench.errors import UserError
-from ncdbench.inputs.arrays import feature_tail
+from ncdbench.inputs.arrays import ArrayViews, feature_tail
 from ncdbench.inputs.dataset import load_dataset
+from ncdbench.inputs.images import MOST_STORED
 from ncdbench.inputs.source import Source
+from ncdbench.inputs.viewing import Viewer, tower_viewer
 from ncdbench.methods.base import KnownModel, Method
 from ncdbench.models.backbone import Backbone, load_backbone
 from ncdbench.models.catalogue import BACKBONES
 from ncdbench.models.int8 import has_int8
+from ncdbench.models.paired import JoinedTail, PairedViews
+from ncdbench.models.towers import Tower, load_tower
+from ncdbench.models.views import Pictures, Views
 from ncdbench.pipeline.load import source_of
-from ncdbench.pipeline.predict import Prediction
+from ncdbench.pipeline.predict import Prediction, saved_joint
 from ncdbench.pipeline.predictions import predicted_names, read_predictions
 from ncdbench.pipeline.save import save_features
 from ncdbench.pipeline.task import training_set
@@ -47,6 +57,7 @@ class TrainedModel:
     backbone: Backbone | None  # None for a run on features
     backbone_source: str
     new_tail: Callable[[], nn.Module]  # gives the tail as it was before any training
+    tower: Tower | None = None  # with one, the tails are `JoinedTail`s
 
 
 def restore_model(run: RunFolder, device: torch.device, backbone_file: str | Path | None = None) -> TrainedModel:
@@ -57,15 +68,68 @@ def restore_model(run: RunFolder, device: torch.device, backbone_file: str | Pat
     width = backbone.shapes()[1] if backbone else run.origin.width
     assert width
 
+    tower = restore_tower(run)
+    joining = Joining(width, tower.shapes()[1]) if tower else None  # all tails share it, and the weights fill it in
+
     def new_tail() -> nn.Module:
-        return backbone.new_tail() if backbone and config["views"] else feature_tail(width, config["views"] + 1)
+        if backbone and config["views"]:
+            tail, shape = backbone.new_tail(), backbone.shapes()[0]
+        else:
+            tail, shape = feature_tail(width, config["views"] + 1), (width,)
+        return JoinedTail(tail, shape, joining) if joining else tail
 
     kind: type[Method] = METHODS.load(result.method)
-    task = Task(result.setting, len(run.split["known_classes"]), result.k.classes, width)
+    task = Task(result.setting, len(run.split["known_classes"]), result.k.classes, joining.width if joining else width)
     pretrained = KnownModel(new_tail(), task.width, task.known) if "pretrain_epochs" in config else None
     method = kind(build(kind.Config, config), task, new_tail(), pretrained)
     load_state(method, read_tensors(run.weights_file)[0])
-    return TrainedModel(method.to(device).eval(), backbone, source, new_tail)
+    return TrainedModel(method.to(device).eval(), backbone, source, new_tail, tower)
+
+
+def tower_source(run: RunFolder) -> str | None:
+    """The name or folder of the run's second tower, if it has one."""
+    return run.origin.as_dict().get("tower")
+
+
+def restore_tower(run: RunFolder) -> Tower | None:
+    if not (source := tower_source(run)):
+        return None
+    if Path(source).is_absolute() and not Path(source).exists():
+        raise UserError(f"This run's second tower was in {source}, which is gone. Put it back there.")
+    tower = load_tower(source, run.result.config["tower_size"])
+    if tower.digest != run.result.digests.as_dict()["tower"]:
+        raise UserError(f"{source} no longer holds the second tower that this run was made with. Run discover again.")
+    return tower
+
+
+def _precision(run: RunFolder, device: torch.device) -> Any:
+    """The run's, where this device has it."""
+    precision = run.result.config["precision"]
+    is_lacking = {"bf16": not hardware.has_bf16(device), "int8": not has_int8(device)}.get(precision)
+    return "fp32" if is_lacking else precision
+
+
+def joint_features(run: RunFolder, pictures: Pictures, device: torch.device) -> Tensor:
+    """Of any pictures, as the run's features.npz has those of its own under `joint`."""
+    if not (tower := restore_tower(run)):
+        raise UserError("This run has no second tower. Run discover again, with --tower siglip2-b16.")
+    return tower_viewer(tower, device, _precision(run, device)).unit_features(pictures)
+
+
+def views_of(run: RunFolder, model: TrainedModel, pictures: Pictures, device: torch.device) -> Views:
+    """Any pictures as the run's method takes them."""
+    assert model.backbone
+    config = run.result.config
+    is_averaged = model.method.averages_views and config["views"] != "fresh" and not run.result.sampled
+    # Through the store, a training photo gets exactly the views that `discover` had.
+    bits = config["store_bits"] if is_averaged and len(pictures.fingerprints) <= MOST_STORED else None
+    viewer = Viewer(model.backbone, device, bits, _precision(run, device))
+    views: Views
+    if config["views"] == 0:
+        views = ArrayViews(viewer.features(pictures).numpy(), np.arange(len(pictures.fingerprints)), device)
+    else:
+        views = viewer.views_of(pictures, augmented_views(config["views"]) if is_averaged else 0)
+    return PairedViews(views, joint_features(run, pictures, device)) if model.tower else views
 
 
 def _backbone(run: RunFolder, file: str | Path | None) -> tuple[Backbone, str]:
@@ -100,7 +164,7 @@ def restore_source(run: RunFolder, model: TrainedModel, root: str | Path | None,
     )
     if split and dataset.digest != run.result.digests.images:
         raise UserError(f"The images have changed since {run.path} was made. Run discover again.")
-    options = RunOptions(preset=config["preset"], views=config["views"])
+    options = RunOptions(preset=config["preset"], views=None if config["views"] == CENTRE else config["views"])
     if model.backbone:
         options = replace(options, backbone=model.backbone_source, image_size=config["image_size"])
     settings = BackboneSettings(
@@ -109,7 +173,8 @@ def restore_source(run: RunFolder, model: TrainedModel, root: str | Path | None,
         architecture=run.origin.architecture,
         trained_blocks=config.get("trained_blocks", 1),
     )
-    return source_of(dataset, options, settings, device, model.backbone)[0]
+    loaded = (model.backbone, model.tower) if model.backbone else None
+    return source_of(dataset, resolve_request(options), settings, device, loaded)[0]
 
 
 def _still_there(run: RunFolder, definition: Definition, table: Table) -> DrawnSplit:
@@ -137,6 +202,6 @@ def restore_features(run: RunFolder, root: str | Path | None) -> None:
     clusters, flags = dataset.labels.numpy().copy(), np.full(len(pile), "", object)
     clusters[pile], flags[pile] = table["cluster"], table["flag"]
     data = training_set(source, centres_only=not model.method.averages_views)
-    features, frozen = (model.method.features(data, tail).half().cpu() for tail in (None, source.new_tail().to(device)))
-    prediction = Prediction(clusters, np.ones(len(clusters)), flags, {}, None, features, frozen)
+    features, frozen = (model.method.features(data, tail).half().cpu() for tail in (None, model.new_tail().to(device)))
+    prediction = Prediction(clusters, np.ones(len(clusters)), flags, {}, None, features, frozen, saved_joint(source))
     save_features(run, dataset, prediction, run.cluster_names)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ncdbench import files
-from ncdbench.config.recipe import backbone_of
+from ncdbench.config.recipe import backbone_of, tower_of
 from ncdbench.config.resolve import Config
 from ncdbench.data.features import FeatureRows
 from ncdbench.data.table import FileImages
 from ncdbench.evaluation.scoring import Scores
 from ncdbench.inputs.arrays import ArraySource
 from ncdbench.inputs.dataset import Dataset
+from ncdbench.inputs.towers import TwoTowers
 from ncdbench.pipeline.fit import Fitted
 from ncdbench.pipeline.predict import Prediction
 from ncdbench.pipeline.predictions import predictions_table
@@ -41,6 +42,8 @@ def save_inputs(run: Run, config: Config) -> None:
         width=source.width,
         lift=source.lift if isinstance(source, ArraySource) else None,
     )
+    if isinstance(source, TwoTowers):
+        origin = origin.model_copy(update={"tower": source.tower.source})
     run.folder.write_inputs(origin, dataset.definition)
 
 
@@ -70,7 +73,8 @@ def save_features(folder: RunFolder, dataset: Dataset, prediction: Prediction, n
         "group_names": np.array(names, str),
     }
     differs = {} if prediction.frozen is prediction.features else {"frozen": prediction.frozen.numpy()}
-    folder.write_features(arrays | differs)
+    joint = {} if prediction.joint is None else {"joint": prediction.joint.numpy()}
+    folder.write_features(arrays | differs | joint)
 
 
 def describe(
@@ -86,8 +90,9 @@ def describe(
     """The run's result.json."""
     request, inputs, config, kind = run.request, run.inputs, fitted.config, run.request.kind
     dataset, definition, pile = inputs.dataset, inputs.dataset.definition, inputs.dataset.labels.numpy() < 0
+    source = inputs.source
     lengths = {name: request.values.get(name) for name in ("epochs", "pretrain_epochs")}
-    sampled = len(rows) if inputs.source.most_trained and len(rows) < len(pile) else None
+    sampled = len(rows) if source.most_trained and len(rows) < len(pile) else None
     departures = kind.departures(config.method, inputs.recipe.trained_blocks)
     approximations = _approximations(run, lengths) + departures
     approximations += [f"classes found on a sample of {sampled:,} images"] if sampled else []
@@ -100,10 +105,11 @@ def describe(
         "names": names,
         "sampled": sampled,
         "calibration": None if prediction.knots is None else prediction.knots.round(8).tolist(),
+        "tower_weight": round(float(source.joining.weight), 3) if isinstance(source, TwoTowers) else None,
         "interval": scores.interval,
     }
     return Result(
-        **common_keys(run.folder, inputs.identity, inputs.source.device),
+        **common_keys(run.folder, inputs.identity, source.device),
         method=request.name,
         variant=run.variant or variant_name(request.name, config.overrides, kind.variants),
         overrides=config.overrides,
@@ -129,13 +135,13 @@ def describe(
 
 def _approximations(run: Run, lengths: dict[str, Any]) -> list[str]:
     recipe, skipped = run.inputs.recipe, run.inputs.dataset.skipped
-    stored = f"{recipe.views} stored views" if recipe.views else "centre views stored"
+    stored = f"{recipe.views} stored views" if recipe.augmented else "centre views stored"
     possible = [
         (recipe.store_bits, f"{stored} in {recipe.store_bits} bits"),
         (recipe.precision == "bf16", "bfloat16"),
         (recipe.precision == "int8", "a trunk in 8-bit integers"),
         (recipe.mixed_precision, "training in mixed precision"),
-        (recipe.preset == "quick", "the short schedules of preset quick"),
+        (recipe.preset != "paper", "the short schedules of preset quick"),
         (lengths["epochs"] is not None, f"{lengths['epochs']} epochs"),
         (lengths["pretrain_epochs"] is not None, f"{lengths['pretrain_epochs']} epochs of pretraining"),
         (skipped, f"{len(skipped)} unreadable images skipped"),
@@ -177,6 +183,8 @@ def _command(run: Run) -> str:
     precision = {} if recipe.backbone == FEATURES else {"precision": recipe.precision}
     values = {key: value for key, value in request.options.set.items() if key.lower() != "precision"} | precision
     spelt_out = replace(request.options, setting=run.inputs.identity.setting, preset=recipe.preset, set=values)
+    if tower_of(request, run.inputs.dataset.definition)[0] and not request.options.tower:
+        spelt_out = replace(spelt_out, tower=recipe.tower or "none")  # none, where it could not be fetched
     count = [
         *(["--k", str(request.k)] if request.k else []),
         *(["--estimator", request.estimator] if request.estimator else []),
