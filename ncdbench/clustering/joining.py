@@ -24,9 +24,7 @@ class Joining(nn.Module):
         first, second = unit(unit(first) - self.first_mean), unit(unit(second) - self.second_mean)
         return torch.cat([first * (1 - self.weight).sqrt(), second * self.weight.sqrt()], dim=1)
 
-
-def fit_joining(first: Tensor, second: Tensor, labels: Tensor) -> Joining:
-    """From the unit features of the same rows. A label is -1 where there is none."""
-    joining = Joining(first.shape[1], second.shape[1])
-    joining.first_mean, joining.second_mean = first.mean(0), second.mean(0)
-    return joining
+    def fit(self, first: Tensor, second: Tensor, labels: Tensor) -> None:
+        """On the unit features of the same rows. A label is -1 where there is none."""
+        self.first_mean.copy_(first.mean(0))
+        self.second_mean.copy_(second.mean(0))

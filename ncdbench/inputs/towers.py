@@ -1,12 +1,11 @@
 """Images as two towers see them: the backbone, whose tail trains, and a frozen image-text tower."""
 
-import copy
 from functools import cached_property
 
 import numpy as np
 from torch import Tensor, nn
 
-from ncdbench.clustering.joining import Joining, fit_joining
+from ncdbench.clustering.joining import Joining
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.images import ImageSource, SinglePass
 from ncdbench.inputs.viewing import Viewer, tower_viewer
@@ -21,10 +20,12 @@ class TwoTowers(ImageSource):
     def __init__(self, dataset: Dataset, viewer: Viewer, count: int | str, tower: Tower) -> None:
         super().__init__(dataset, viewer, count)
         self.tower, self.second = tower, tower_viewer(tower, viewer.device, viewer.precision)
+        # All tails share it. It is fitted with the first views, so that a tail alone costs no pass over the images.
+        self.joining = Joining(viewer.width, self.second.width)
 
     @property
     def width(self) -> int:
-        return super().width + self.second.width
+        return self.joining.width
 
     def joint_features(self) -> Tensor:
         """Each training row's unit feature in the space that the tower shares with texts, on the host."""
@@ -32,15 +33,12 @@ class TwoTowers(ImageSource):
 
     @cached_property
     def _joint(self) -> Tensor:
-        return self.second.unit_features(self.dataset.training.pictures)
-
-    @cached_property
-    def joining(self) -> Joining:
-        rows = self.rows_to_fit()
-        return fit_joining(self.frozen_features()[rows], self._joint[rows], self.dataset.labels[rows])
+        joint, rows = self.second.unit_features(self.dataset.training.pictures), self.rows_to_fit()
+        self.joining.fit(self.frozen_features()[rows], joint[rows], self.dataset.labels[rows])
+        return joint
 
     def new_tail(self) -> nn.Module:
-        return JoinedTail(super().new_tail(), self.input_shape, copy.deepcopy(self.joining))
+        return JoinedTail(super().new_tail(), self.input_shape, self.joining)
 
     def share_to_compute(self) -> float:
         assert self.second.store

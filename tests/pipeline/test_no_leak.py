@@ -11,6 +11,7 @@ from ncdbench.pipeline import split as splitting
 from ncdbench.plugins import ESTIMATORS, METHODS
 from ncdbench.splitting.drawn import Truth
 from ncdbench.splitting.reveal import reveal
+from tests.tiny_tower import write_tower
 
 pytestmark = pytest.mark.parametrize("setting", ["ncd", "gcd"])
 
@@ -40,8 +41,12 @@ def shuffle_the_truth(monkeypatch):
     return lambda: monkeypatch.setattr(splitting, "draw_variant", shuffled)
 
 
-@pytest.mark.parametrize("method", [entry["name"] for entry in METHODS.listing()])
-def test_methods(noise, method, options, shuffle_the_truth, outcome, predictions, tmp_path):
+@pytest.mark.parametrize(
+    ("method", "has_tower"), [*((entry["name"], False) for entry in METHODS.listing()), ("refine", True)]
+)
+def test_methods(noise, method, has_tower, options, shuffle_the_truth, outcome, predictions, tmp_path):
+    if has_tower:  # the towers' weights are among those that `outcome` compares
+        options |= {"tower": write_tower(tmp_path / "clip"), "views": None, "k": "auto"}
     result = ncdbench.discover(noise, method, **options)
     table = predictions(result)
     novel = table[table["image"].str[0] > "b"]
