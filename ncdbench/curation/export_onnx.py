@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ncdbench.config.recipe import augmented_views
 from ncdbench.console import note, warn
 from ncdbench.curation.classifier import TEMPERATURE, Classifier
 from ncdbench.curation.export_folder import replacing
@@ -18,7 +19,9 @@ from ncdbench.data import augment_crops, check, tones
 from ncdbench.data.decode import SUFFIXES
 from ncdbench.errors import UserError
 from ncdbench.losses.basics import unit
+from ncdbench.models.backbone import Backbone
 from ncdbench.models.onnx_runtime import save_as_onnx
+from ncdbench.models.paired import paired
 from ncdbench.pipeline.restore import TrainedModel, restore_model
 from ncdbench.records.folder import RunFolder
 
@@ -38,12 +41,12 @@ def export_onnx(folder: Path, run_folder: Path, classifier: Classifier) -> None:
         warn("On a benchmark, `predict` uses the method's own head. The export goes by class centres, and may differ.")
     graph, settings = Graph(run, model, classifier).eval(), _settings(run, model, classifier)
     if sum(weights.nbytes for weights in graph.parameters()) > LARGEST:
-        raise UserError(f"{model.backbone.name} does not fit in an ONNX file, which holds 2 GB. Use a smaller one.")
+        raise UserError("This run's networks do not fit in an ONNX file, which holds 2 GB. Use smaller ones.")
     with TemporaryDirectory() as scratch:  # first, so that a network that fails costs no earlier export
         try:
             _save(graph, settings["inputs"], network := Path(scratch, "classifier.onnx"))
         except torch.onnx.OnnxExporterError as error:
-            raise UserError(f"{model.backbone.name} cannot be written as ONNX: {str(error)[:200]}") from error
+            raise UserError(f"This run's network cannot be written as ONNX: {str(error)[:200]}") from error
         with replacing(folder) as export:
             export.add_text("classifier.json", json.dumps(settings, indent=1) + "\n")
             for file in network, *SCRIPTS:
@@ -61,11 +64,15 @@ def _save(graph: nn.Module, inputs: dict[str, Any], path: Path) -> None:
 def _settings(run: RunFolder, model: TrainedModel, classifier: Classifier) -> dict[str, Any]:
     assert model.backbone
     framing = "whole" if run.result.config.get("framing") == "whole" else "crop"
-    views = {"views": _view_count(run, model), "size": model.backbone.image_size, "framing": framing}
+
+    def views(network: Backbone, count: int) -> dict[str, Any]:
+        return {"views": count, "size": network.image_size, "framing": framing, "margin": not network.trained_whole}
+
+    second = {"tower": views(model.tower, 1)} if model.tower else {}
     salts = {"oblong": check.SHOWN_AS[check.OBLONG] * (framing == "whole"), "adjusted": check.SHOWN_AS[check.ADJUSTED]}
     return {
         "classes": classifier.names,
-        "inputs": {"views": views | {"margin": not model.backbone.trained_whole}},
+        "inputs": {"views": views(model.backbone, _view_count(run, model)), **second},
         "seed": salts | {"side": check.BLANK_SIDE},
         "suffixes": sorted(SUFFIXES),
     }
@@ -75,7 +82,12 @@ def _view_count(run: RunFolder, model: TrainedModel) -> int:
     config = run.result.config
     if not model.method.averages_views or config["views"] == "fresh" or run.result.sampled:
         return 1
-    return min(1 + config["views"], config.get("averaged_views", 1 + config["views"]))
+    count = 1 + int(augmented_views(config["views"]))
+    return min(count, config.get("averaged_views", count))
+
+
+def _pixels(network: Backbone, views: Tensor) -> Tensor:
+    return network.normalise(views.permute(0, 3, 1, 2).float() / 255)
 
 
 class Graph(nn.Module):
@@ -84,10 +96,11 @@ class Graph(nn.Module):
     def __init__(self, run: RunFolder, model: TrainedModel, classifier: Classifier) -> None:
         super().__init__()
         assert model.backbone
-        self.backbone = model.backbone
+        self.backbone, self.tower = model.backbone, model.tower
         # With --views 0 the method starts from features, and holds no tail.
         tail = model.backbone.new_tail() if run.result.config["views"] == 0 else nn.Identity()
-        self.network = nn.Sequential(model.backbone.trunk or nn.Identity(), tail, model.method.encoder)
+        self.frozen = nn.Sequential(model.backbone.trunk or nn.Identity(), tail)
+        self.encoder, self.second = model.method.encoder, model.tower.trunk if model.tower else None
         # Each class's centres, with its first repeated so that all classes have as many.
         counts = np.bincount(classifier.owners)
         firsts = np.cumsum(counts) - counts
@@ -97,9 +110,12 @@ class Graph(nn.Module):
             for part in (classifier.mean, classifier.transform, classifier.centres, classifier.knots)
         )
 
-    def forward(self, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        pixels = self.backbone.normalise(views.permute(0, 3, 1, 2).float() / 255)
-        features = unit(unit(self.network(pixels)).sum(0, keepdim=True))
+    def forward(self, views: Tensor, centre: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """`centre` is the one view that a second tower takes."""
+        inputs = self.frozen(_pixels(self.backbone, views))
+        if self.tower and self.second and centre is not None:
+            inputs = paired(inputs, unit(self.second(_pixels(self.tower, centre))).repeat(len(views), 1))
+        features = unit(unit(self.encoder(inputs)).sum(0, keepdim=True))
         cosines = unit((features - self.mean) @ self.transform) @ self.centres.T
         scores = (cosines[:, self.centres_of].amax(2) / TEMPERATURE).softmax(1)
         best, classes = scores.max(1)

@@ -10,6 +10,7 @@ from PIL import Image
 
 import ncdbench
 from ncdbench.models.onnx_runtime import quiet_runtime
+from tests.tiny_tower import write_tower
 
 pytest.importorskip("onnx")
 
@@ -36,10 +37,13 @@ def new_photos(tmp_path_factory):
     return folder
 
 
+ONE_VIEW = {"views": 0, "epochs": None, "pretrain_epochs": None, "set": {"precision": "fp32"}}
 RUNS = {
     "trained": {},
-    "one view": {"views": 0, "epochs": None, "pretrain_epochs": None, "set": {"precision": "fp32"}},
+    "one view": ONE_VIEW,
     "another method": {"method": "simgcd", "pretrain_epochs": None},
+    "two towers": {"tower": write_tower},
+    "two towers, one view": {"tower": write_tower, **ONE_VIEW},
     "from pixels": {"backbone": "tiny", "views": None, "epochs": None},
 }
 
@@ -47,7 +51,8 @@ RUNS = {
 @pytest.mark.parametrize("kind", RUNS)
 def test_the_classifier_names_new_photos_as_predict_does_without_us(paint, new_photos, small, tmp_path, kind):
     photos = paint(tmp_path / "photos", {"labelled/=red": 8, "unlabelled/green": 8, "unlabelled/blue": 8})
-    run = ncdbench.discover(photos, k=3, **small | RUNS[kind])["run"]
+    options = {key: value(tmp_path / key) if callable(value) else value for key, value in RUNS[kind].items()}
+    run = ncdbench.discover(photos, k=3, **small | options)["run"]
     ncdbench.export(run, tmp_path / "out", kind="onnx")
     command = [sys.executable, "-c", WITHOUT_US, tmp_path / "out", new_photos]
     printed = subprocess.run(command, capture_output=True, check=True).stdout
