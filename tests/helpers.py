@@ -1,5 +1,8 @@
 """Short ways to the parts of a run, for tests."""
 
+import sys
+import tomllib
+
 from ncdbench.config.options import DiscoverOptions, RunOptions
 from ncdbench.config.request import resolve_request
 from ncdbench.pipeline.discover import prepare
@@ -28,3 +31,17 @@ def method_of(run):
     """As it is before any training of its own."""
     pretrained = known_model(run.inputs, run.config.pretraining) if run.config.pretraining else None
     return new_method(run, run.config, run.count, pretrained)
+
+
+def install_plugins(site, modules, project, monkeypatch):
+    """Lays out `modules` and the text of a pyproject.toml as pip would, and gives the file of entry points."""
+    (metadata := site / "my_discovery-0.1.dist-info").mkdir(parents=True)
+    for name, code in modules.items():
+        (site / name).write_text(code)
+        monkeypatch.delitem(sys.modules, name.removesuffix(".py"), raising=False)
+    lines = []
+    for group, entries in tomllib.loads(project)["project"]["entry-points"].items():
+        lines += [f"[{group}]", *(f"{name} = {target}" for name, target in entries.items())]
+    (metadata / "entry_points.txt").write_text("\n".join(lines))
+    monkeypatch.syspath_prepend(site)
+    return metadata / "entry_points.txt"

@@ -1,4 +1,4 @@
-"""What a release stored still opens. `released/format-1` is a run of commit d0ebe9e, with its paths made relative."""
+"""What a release stored still opens. `released/format-1` has runs of the first one, with their paths made relative."""
 
 import json
 import shutil
@@ -13,6 +13,7 @@ from sklearn.datasets import load_digits
 import ncdbench
 
 RUN = "digits/ours-akt-1cd2079f8b"
+REFINE = "digits/refine-58272f58f3"
 
 
 @pytest.fixture
@@ -27,20 +28,27 @@ def test_its_run_is_found_and_not_repeated(stored, from_split_file):
     options["set"] |= {"greedy_start": False, "unsupervised_on": "unlabelled"}  # defaults corrected since
     result = ncdbench.discover(data, "ours-akt", backbone=stored / "vit.safetensors", out=stored, **options)
     assert result == json.loads((stored / RUN / "result.json").read_text()) | {"run": str(stored / RUN)}
-    assert len(list(stored.glob("digits/*"))) == 1
+    assert len(list(stored.glob("digits/*"))) == 2
+
+
+def test_a_run_whose_defaults_have_changed_is_found_by_its_old_values(stored):
+    values = {"precision": "fp32", "size_power": 1, "trained": False, "screened": False}
+    options = {"backbone": stored / "vit.safetensors", "views": 2, "pretrain_epochs": 1, "set": values}
+    assert ncdbench.discover("digits", out=stored, **options)["metrics"]["gcd/all"] == 0.3894542090656799
 
 
 def test_its_result_is_reported(stored):
     assert "26.2" in ncdbench.report(stored).render("md")
 
 
-def test_its_weights_predict_what_they_did(stored, tmp_path):
-    then = pd.read_csv(stored / RUN / "predictions.csv").head(100)
+@pytest.mark.parametrize("run", [RUN, REFINE])
+def test_its_weights_predict_what_they_did(stored, tmp_path, run):
+    then = pd.read_csv(stored / run / "predictions.csv").head(100)
     digits = (load_digits().images * 255 / 16).round().astype(np.uint8)
     (tmp_path / "train").mkdir()
     for name in then["image"]:
         Image.fromarray(digits[int(Path(name).stem)]).save(tmp_path / name)
-    now = ncdbench.predict(stored / RUN, tmp_path / "train", backbone=stored / "vit.safetensors")
+    now = ncdbench.predict(stored / run, tmp_path / "train", backbone=stored / "vit.safetensors")
     # The run read 8-bit views, and `predict` computes fresh ones.
     assert (now["cluster"] == then["cluster"]).mean() >= 0.97
     np.testing.assert_allclose(now["confidence"], then["confidence"], atol=0.01)

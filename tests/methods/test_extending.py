@@ -1,7 +1,6 @@
 """The example of docs/extending.md, found through entry points as an installed package is."""
 
 import re
-import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -9,24 +8,15 @@ import pytest
 
 import ncdbench
 from ncdbench.plugins import METHODS
+from tests.helpers import install_plugins
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 
 
 @pytest.fixture
 def installed(tmp_path, monkeypatch):
-    """Lays the page's files out as pip would, and gives the file of entry points."""
-    metadata = tmp_path / "site/my_discovery-0.1.dist-info"
-    metadata.mkdir(parents=True)
-    for name, code in re.findall(r"`(\w+\.py)`:\s+```python\n(.*?)```", PAGE, re.DOTALL):
-        (metadata.parent / name).write_text(code)
-    project = tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])["project"]
-    lines = []
-    for group, entries in project["entry-points"].items():
-        lines += [f"[{group}]", *(f"{name} = {target}" for name, target in entries.items())]
-    (metadata / "entry_points.txt").write_text("\n".join(lines))
-    monkeypatch.syspath_prepend(metadata.parent)
-    return metadata / "entry_points.txt"
+    modules = dict(re.findall(r"`(\w+\.py)`:\s+```python\n(.*?)```", PAGE, re.DOTALL))
+    return install_plugins(tmp_path / "site", modules, re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1], monkeypatch)
 
 
 @pytest.mark.parametrize(("setting", "metric"), [("gcd", "gcd/all"), ("ncd", "task-aware/acc")])
