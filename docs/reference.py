@@ -23,7 +23,7 @@ def commands() -> Iterator[str]:
 
 def functions() -> Iterator[str]:
     yield (
-        "# Functions\n\nThese are the public names of the package. A keyword means what [the option](commands.md) of the "
+        "# Functions\n\nThese are the package's public names. A keyword means what [the option](commands.md) of the "
         "same name means.\n[Python](python.md) has examples.\n"
     )
     for name in sorted(ncdbench.__all__, key=lambda name: (name[0].isupper(), name)):

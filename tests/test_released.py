@@ -7,10 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from sklearn.datasets import load_digits
 
 import ncdbench
+from ncdbench.pipeline.predictions import read_predictions
+from ncdbench.pipeline.restore import restore_model, restore_source
+from ncdbench.pipeline.task import training_set
+from ncdbench.records.folder import RunFolder
 
 RUN = "digits/ours-akt-1cd2079f8b"
 REFINE = "digits/refine-58272f58f3"
@@ -41,14 +46,22 @@ def test_its_result_is_reported(stored):
     assert "26.2" in ncdbench.report(stored).render("md")
 
 
-@pytest.mark.parametrize("run", [RUN, REFINE])
-def test_its_weights_predict_what_they_did(stored, tmp_path, run):
-    then = pd.read_csv(stored / run / "predictions.csv").head(100)
+def test_its_weights_predict_what_they_did(stored, tmp_path):
+    then = pd.read_csv(stored / RUN / "predictions.csv").head(100)
     digits = (load_digits().images * 255 / 16).round().astype(np.uint8)
     (tmp_path / "train").mkdir()
     for name in then["image"]:
         Image.fromarray(digits[int(Path(name).stem)]).save(tmp_path / name)
-    now = ncdbench.predict(stored / run, tmp_path / "train", backbone=stored / "vit.safetensors")
+    now = ncdbench.predict(stored / RUN, tmp_path / "train", backbone=stored / "vit.safetensors")
     # The run read 8-bit views, and `predict` computes fresh ones.
     assert (now["cluster"] == then["cluster"]).mean() >= 0.97
     np.testing.assert_allclose(now["confidence"], then["confidence"], atol=0.01)
+
+
+def test_a_run_without_todays_config_keys_sorts_its_pile_as_it_did(stored):
+    run, cpu = RunFolder.open(stored / REFINE), torch.device("cpu")
+    model = restore_model(run, cpu, stored / "vit.safetensors")
+    source = restore_source(run, model, None, cpu)
+    then = read_predictions(run, source.dataset.split.images, source.dataset.pile_rows)
+    now = model.method.place(model.method.features(training_set(source)))[0][source.dataset.labels < 0]
+    assert (now.numpy() == then["cluster"]).mean() >= 0.97

@@ -54,11 +54,17 @@ def test_the_python_examples(release, briefly):
     assert not names.get("outcome", {}).get("failed")
 
 
-@each_release
-def test_the_plugins(release, colours, small, tmp_path, monkeypatch):
+@pytest.fixture
+def plugins(release, tmp_path, monkeypatch):
     method, estimator = examples(release, "python", "docs/extending.md")
     (project,) = examples(release, "toml", "docs/extending.md")
-    install_plugins(tmp_path / "site", {"my_method.py": method, "my_estimator.py": estimator}, project, monkeypatch)
+    install_plugins(
+        tmp_path / "installed", {"my_method.py": method, "my_estimator.py": estimator}, project, monkeypatch
+    )
+
+
+@each_release
+def test_the_plugins(release, plugins, colours, small):
     assert ncdbench.discover(colours, "pseudo-labels", **small)["metrics"]["gcd/all"] == 1
     assert ncdbench.estimate_k(colours, estimator="variance-ratio", max_k=10, **small)["classes"] == 6
 
@@ -72,7 +78,7 @@ def test_the_plan(release, colours, tmp_path):
 
 
 @each_release
-def test_the_commands(release, briefly, paint, vit_file, monkeypatch):
+def test_the_commands(release, briefly, paint, vit_file, monkeypatch, plugins):
     """In the order of a user's day, with the digits for a benchmark and a small backbone for the photos."""
     paint(Path("photos/labelled"), dict.fromkeys("ab", 4))
     paint(Path("photos/unlabelled"), dict.fromkeys("abc", 6), seed=1)
