@@ -1,5 +1,5 @@
 site_name: ncdbench
-site_dir: site/docs
+site_dir: site
 hooks: [docs/site_hook.py]
 exclude_docs: "*.py\n__pycache__/"
 validation: { anchors: warn, omitted_files: warn }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from ncdbench.clustering.matching import matched_confusion
+from ncdbench.clustering.matching import matched_confusion, matched_correctly
 from ncdbench.evaluation import protocols
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.splitting.drawn import DrawnSplit
@@ -58,7 +58,8 @@ def truth_for_figures(dataset: Dataset, pile: np.ndarray) -> dict[str, Any]:
         return {}
     truth = reveal(dataset.split.truth).unlabelled[dataset.pile_places]
     names = dataset.known_classes + dataset.definition["novel_classes"]
-    return {"truth": truth, "class_names": names, "confusion": matched_confusion(truth, pile)}
+    matched = {"confusion": matched_confusion(truth, pile), "correct": matched_correctly(truth, pile)}
+    return {"truth": truth, "class_names": names, **matched}
 
 
 def all_labels(split: DrawnSplit) -> np.ndarray:

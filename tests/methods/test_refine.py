@@ -73,7 +73,10 @@ def beside_memorised_classes(seed=0, **config):
 
 def test_in_ncd_labelled_images_do_not_draw_novel_classes_together():
     for seed in range(3):
-        assert beside_memorised_classes(seed, sides_apart=True)[2] > beside_memorised_classes(seed)[2] + 0.03
+        assert (
+            beside_memorised_classes(seed, sides_apart=True)[2]
+            > beside_memorised_classes(seed, sides_apart=False)[2] + 0.03
+        )
 
 
 def test_in_ncd_the_pile_gets_the_same_clusters_again():

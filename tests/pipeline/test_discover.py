@@ -148,7 +148,7 @@ def test_validation_leaves_the_novel_classes_out(colours, small, predictions):
 
 def test_validation_reads_the_data_once(colours, small, capsys):
     ncdbench.discover(colours, "kmeans", validate=True, **small)
-    assert " ".join(capsys.readouterr().err.split()).count("so it is a benchmark") == 1
+    assert " ".join(capsys.readouterr().err.split()).count("are taken to be classes") == 1
 
 
 @pytest.mark.parametrize("method", VARIANTS)
