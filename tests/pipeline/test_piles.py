@@ -109,7 +109,9 @@ def test_suggest_never_asks_twice_and_its_answers_name_everything(flat, brief, t
     run, ask = ncdbench.discover(flat, **brief)["run"], tmp_path / "ask.csv"
     first = ncdbench.suggest(run, 3, out=ask)
     assert sorted(first["image"].str[0]) == ["b", "g", "r"]
-    assert ask.read_text().splitlines() == ["image,label", *(f"{image}," for image in first["image"])]
+    assert pd.read_csv(ask, dtype=object, keep_default_na=False).equals(first)
+    assert list(first)[:4] == ["image", "label", "guess", "picture"] and first["guess"].nunique() == 3
+    assert first["picture"][0] == (flat / first["image"][0]).as_uri()
     assert len({*first["image"], *ncdbench.suggest(run, 100)["image"]}) == 36 and ncdbench.suggest(run, 1).empty
     first.assign(label=first["image"].str[0]).to_csv(ask, index=False)
     result = ncdbench.discover(flat, labels=ask, **brief)
