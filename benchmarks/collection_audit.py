@@ -59,7 +59,7 @@ def audits(collection: Collection, truth: np.ndarray, answers: int) -> dict[str,
 
 
 def main(paths: list[Path]) -> None:
-    rows = {}
+    rows: dict[tuple[int, str], dict[str, float]] = {}
     for path in paths:
         with tempfile.TemporaryDirectory() as out, stderr.capture():
             collection, truth = named_collection(path, Path(out))

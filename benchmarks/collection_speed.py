@@ -2,7 +2,7 @@
 
     python benchmarks/collection_speed.py PHOTOS
 
-Each time includes the overview that the page asks for next. It is this thread's CPU time, so it holds on a busy machine.
+Each time includes the overview that the page asks for next. It is CPU time, so set OMP_NUM_THREADS=1.
 """
 
 import sys

@@ -12,18 +12,22 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from ncdbench.console import progress
 from ncdbench.data.decode import opened
+from ncdbench.data.remembered import recall, remember
 
 PLACE = ["latitude", "longitude"]
 COLUMNS = ["taken", "camera", *PLACE]
 
 
-def exif_table(paths: Sequence[Path | None]) -> pd.DataFrame:
-    """A row for each photo, and only the columns that some photo fills."""
-    rows = []
+def exif_table(paths: Sequence[Path | None], fingerprints: Sequence[int], folder: Path | None) -> pd.DataFrame:
+    """A row for each photo, and only the columns that some photo fills. Those of a `folder` are read only once."""
+    keys, rows = list(map(str, fingerprints)), []
+    known = (folder and recall(folder, "exif")) or {}
     with progress("Reading EXIF", len(paths)) as advance:
-        for path in paths:
-            rows.append(_exif(path) if path else {})
+        for path, key in zip(paths, keys, strict=True):
+            rows.append(known[key] if key in known else _exif(path) if path else {})
             advance(1)
+    if folder and not known.keys() >= set(keys):
+        remember(folder, "exif", known | dict(zip(keys, rows, strict=True)))
     table = pd.DataFrame(rows, range(len(paths)), COLUMNS).dropna(axis=1, how="all")
     return table.fillna({"taken": "", "camera": ""})
 

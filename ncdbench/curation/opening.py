@@ -54,11 +54,7 @@ def collection_of(
 
     basis, places = run, photos.places_in(run)
     latest = latest_run(journal)
-    if (
-        latest
-        and not latest.path.samefile(run.path)
-        and ((its := photos.places_in(latest)) >= 0).sum() >= (places >= 0).sum()
-    ):
+    if latest and not latest.path.samefile(run.path) and ((its := photos.places_in(latest)) >= 0).any():
         basis, places = latest, its
         note(f"This is today's collection of these photos, which stands on the run {latest.path}.")
     if not (places >= 0).any():

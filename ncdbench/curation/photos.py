@@ -95,7 +95,8 @@ class Photos:
 
     def details_of(self, photos: Sequence[int]) -> pd.DataFrame:
         """A manifest's other columns, then EXIF. Where both have a head, the manifest's holds."""
-        exif = exif_table([self.path(photo) for photo in photos])
+        folder = self.images.folder if isinstance(self.images, FileImages) and len(photos) > 1 else None
+        exif = exif_table([self.path(photo) for photo in photos], self.fingerprints[list(photos)].tolist(), folder)
         if self.columns is None:
             return exif
         heads: list[str] = []

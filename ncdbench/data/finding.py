@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ncdbench.class_names import MAYBE_A_CLASS, class_key, is_unnamed, means_no_label, no_classes, one_spelling
+from ncdbench.class_names import MAYBE_A_CLASS, is_unnamed, means_no_label, no_classes, one_spelling
 from ncdbench.console import note, warn
 from ncdbench.data.addresses import Locator, plain_path
 from ncdbench.data.check import ADJUSTED, SHOWN_AS, Checked, remembered_fingerprints, scan_images
@@ -69,9 +69,6 @@ class Finder:
 
     def leads(self, addresses: Sequence[str]) -> int:
         return sum(place is not None for place in self._locator.find(addresses, moved=True))
-
-    def mark(self, row: int, label: str = "") -> int | None:
-        return 0 if self.entry(row, label).stays else self.fingerprints.get(row)
 
     def entry(self, row: int, label: str = "", checked: bool = True) -> Entry:
         """The row to save. Junk that is one of several copies stays: once deleted, it must not mean another."""
@@ -251,12 +248,6 @@ def _classes(path: Path | str | None, entries: Sequence[Entry], classes: Collect
     if isinstance(path, Path):
         remember_classes(path, set(spelt.values()))
     return dict.fromkeys(none, "") | clusters | {label: spelt[was.get(label, label)] for label in typed}
-
-
-def spellings(classes: Sequence[str], labels: Iterable[str]) -> dict[str, str]:
-    """For each typed label, its class: one that differs only in letter case is the same, and may be `JUNK`."""
-    first = {JUNK: JUNK} | {class_key(name): name for name in reversed(classes)}
-    return {label: label if label in classes else first.setdefault(class_key(label), label) for label in labels}
 
 
 def read_labels(

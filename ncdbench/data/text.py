@@ -11,7 +11,6 @@ from pathlib import Path
 import chardet
 import clevercsv
 
-from ncdbench.class_names import clean_label as clean_label
 from ncdbench.console import warn
 from ncdbench.errors import UserError
 from ncdbench.files import FORMULA_STARTS

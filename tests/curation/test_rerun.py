@@ -94,11 +94,12 @@ def test_other_options_sort_again_around_the_decisions(worked, discover, table_o
     assert names.filter(regex="^g").to_dict() == {image: name for image, name in screen.items() if image[0] == "g"}
 
 
-def test_a_label_typed_after_the_review_spreads(worked, discover, table_of, flat):
+def test_a_label_typed_after_the_review_spreads(worked, discover, desk_of, table_of, flat):
     typical = worked.collection.photos.names[browse.find(worked.collection, worked.group("b"))[0]]
     with (flat / "ncdbench-labels.csv").open("a") as file:
         file.write(f"{typical},blue\n")
-    names = table_of(discover())["name"]
+    names = table_of(result := discover())["name"]
+    assert desk_of({"run": worked.run}).collection.embedding.run.path == Path(result["run"]) != worked.run
     assert (names["b011.png"], names["b000.png"]) == ("blue", "red") and names["b001.png"] != "blue"
 
 
