@@ -31,6 +31,7 @@ def overview(collection: Collection) -> dict[str, Any]:
         "new": int(new.sum()),
         "flagged": int(_flagged(collection, state).sum()),
         "count": state.facts.get(("count",)),
+        "other_count": collection.embedding.run.result.k.other,
         "groups": [
             {
                 "name": state.names[group],

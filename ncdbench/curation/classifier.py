@@ -1,6 +1,6 @@
 """What places a new photo among a collection's groups. It is a few matrices, so that it can be exported."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -15,6 +15,7 @@ SHRINKAGE = 0.5
 MOST_WHITENED = 20_000
 PHOTOS_A_CENTRE, MOST_CENTRES = 30, 8
 BLOCK = 8192
+UNCALIBRATED = np.array([[0.0, 1.0], [0.0, 1.0]])
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Classifier:
     transform: np.ndarray
     centres: np.ndarray  # of unit length
     owners: np.ndarray  # each centre's place in `names`, sorted. A large class may be of several kinds
-    knots: np.ndarray  # raw and calibrated confidence, for `numpy.interp`
+    knots: np.ndarray = field(default_factory=UNCALIBRATED.copy)  # raw and calibrated confidence, for `numpy.interp`
 
     def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's place in `names`, and the confidence."""
@@ -50,7 +51,8 @@ def fit_classifier(embedding: Embedding, state: State) -> Classifier:
     if not chances or not len(unchecked):
         return fitted
     raw = fitted.predict(embedding.features[unchecked[:: 1 + len(unchecked) // BLOCK]])[1]
-    return replace(fitted, knots=np.stack([np.quantile(raw, np.linspace(0, 1, len(chances))), chances]))
+    knots = np.stack([np.quantile(raw, np.linspace(0, 1, len(chances))), chances])
+    return replace(fitted, knots=np.c_[[0, 0], knots])  # nothing vouches for a photo that is more doubtful than all
 
 
 def centres_of(features: np.ndarray, groups: np.ndarray, names: list[str]) -> Classifier:
@@ -66,10 +68,7 @@ def centres_of(features: np.ndarray, groups: np.ndarray, names: list[str]) -> Cl
             parts = sorted([*parts[:-1], parts[-1][side], parts[-1][~side]], key=len)
         centres += [unit(part.mean(0)) for part in parts]
         owners += [owner] * len(parts)
-    as_it_is = np.array([[0.0, 1.0], [0.0, 1.0]])
-    return Classifier(
-        [names[group] for group in present], mean, transform, np.array(centres), np.array(owners), as_it_is
-    )
+    return Classifier([names[group] for group in present], mean, transform, np.array(centres), np.array(owners))
 
 
 def whitened_space(features: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,11 +19,12 @@ def stacks(steps: Iterable[Step], author: str) -> tuple[list[Step], list[Step]]:
     undone: list[Step] = []
     for step in (step for step in steps if step.author == author):
         if step.kind in (Kind.ACTION, Kind.UPDATE):
-            done, undone = [*done, step], []
-        elif step.kind == Kind.UNDO:
-            done, undone = done[:-1], [*undone, step]
-        elif step.kind == Kind.REDO:
-            done, undone = [*done, step], undone[:-1]
+            done.append(step)
+            undone.clear()
+        elif step.kind in (Kind.UNDO, Kind.REDO):
+            source, target = (done, undone) if step.kind == Kind.UNDO else (undone, done)
+            source.pop()
+            target.append(step)
     return done, undone
 
 

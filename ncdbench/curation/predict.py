@@ -1,6 +1,7 @@
 """Sorting new images into the classes of a collection, or of a run on a benchmark."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ncdbench.clustering.directions import lifted
 from ncdbench.clustering.familiarity import unfamiliar
 from ncdbench.config.options import Data
 from ncdbench.console import stderr, warn
+from ncdbench.curation.classifier import UNCALIBRATED
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.confidence import confidence_of
 from ncdbench.curation.opening import collection_in_run, collection_of
@@ -55,11 +57,13 @@ def predict(
         raise UserError("None of the images can be read.")
     data = new_inputs(finished, model, found, usable, chosen)
     with torch.no_grad():
+        is_unfamiliar = _is_unfamiliar(finished, model, data)
         if collection:
-            clusters, confidence, names = _by_collection(collection, model, data, usable.pictures.fingerprints)
+            features = model.method.features(data).float().cpu().numpy()
+            clusters, confidence, names = _by_collection(collection, features, usable, is_unfamiliar)
         else:
             clusters, confidence, names = _by_method(finished, model, data)
-        flags = np.select([usable.blank, _is_unfamiliar(finished, model, data)], ["blank", "unfamiliar"], "")
+    flags = np.select([usable.blank, is_unfamiliar], ["blank", "unfamiliar"], "")
     table = predictions_table(found, usable.rows, clusters, confidence, names, flags)
     if target:
         files.write_csv(target, table)
@@ -86,13 +90,16 @@ def _collection(run: RunFolder) -> Collection | None:
 
 
 def _by_collection(
-    collection: Collection, model: TrainedModel, data: TrainingSet, fingerprints: np.ndarray
+    collection: Collection, features: np.ndarray, usable: Readable, is_unfamiliar: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """A photo that is in the collection keeps its name there. A group keeps its number in the run."""
     classifier, state, embedding = collection.classifier(), collection.state, collection.embedding
-    classes, confidence = classifier.predict(model.method.features(data).float().cpu().numpy())
+    classes, confidence = classifier.predict(features)
+    # The calibration was measured on the collection's own photos, and says nothing of those unlike them.
+    raw = replace(classifier, knots=UNCALIBRATED).predict(features[is_unfamiliar])[1]
+    confidence[is_unfamiliar] = np.minimum(confidence[is_unfamiliar], raw)
     given = np.array(classifier.names, object)[classes]
-    photos = places_among(embedding.read("fingerprints", 0), fingerprints)
+    photos = places_among(embedding.read("fingerprints", 0), usable.pictures.fingerprints)
     is_in, photos = photos >= 0, photos[photos >= 0]
     given[is_in] = state.spelt(state.groups[photos])
     confidence[is_in] = np.where(state.records["checked"], 1, confidence_of(state))[photos]

@@ -41,6 +41,14 @@ def test_answers_give_the_accuracy_correct_the_photos_and_calibrate(named, tmp_p
     assert after["confidence"][rest].mean() == pytest.approx(found["accuracy"], abs=0.02)
 
 
+def test_a_flawless_audit_does_not_vouch_for_unfamiliar_photos(pile, blobs, tmp_path):
+    run = ncdbench.discover(pile([40] * 4, labelled=3)[0], k=4, out=tmp_path / "runs")["run"]
+    drawn = ncdbench.audit(run, 40, seed=0)
+    ncdbench.audit(run, answers=drawn.assign(label=drawn["guess"]))
+    strangers = ncdbench.predict(run, blobs([5] * 8, seed=1)[0].numpy())
+    assert (strangers["flag"] == "unfamiliar").all() and strangers["confidence"].mean() < 0.8
+
+
 def test_photos_that_the_user_chose_do_not_count(named):
     run, truth = named
     drawn = ncdbench.audit(run, 10, seed=0)
