@@ -20,7 +20,7 @@ class Json(Response):
 
 
 class FromTab(BaseModel):
-    tab: str = Field("", max_length=64)
+    tab: str = Field(default="", max_length=64)
     seen: Natural | None = None  # the collection's version that the tab has drawn
 
 
@@ -33,6 +33,7 @@ class Place(BaseModel):
     show: str = "all"
     where: dict[str, str | tuple[float | str | None, float | str | None]] = {}
     order: str = "typical"
+    stacks: bool = True  # whether a burst is one tile
 
 
 class Spot(BaseModel):
@@ -44,7 +45,7 @@ class Spot(BaseModel):
     photo: Natural | None = None  # to put the cursor on
     selected: list[Natural] = []
     start: Natural = 0
-    count: int = Field(100, ge=0, le=LARGEST_WINDOW)
+    count: int = Field(default=100, ge=0, le=LARGEST_WINDOW)
 
 
 class Look(FromTab):

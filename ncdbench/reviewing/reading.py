@@ -9,10 +9,11 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from ncdbench.curation import audit, browse, questions
 from ncdbench.curation.actions import Editor
 from ncdbench.curation.collection import Collection
+from ncdbench.curation.stacks import tops_of
 from ncdbench.data.decode import UnreadableImage
 from ncdbench.data.labels_file import JUNK
-from ncdbench.reviewing.listings import Listings
-from ncdbench.reviewing.messages import LARGEST_WINDOW, Json, Look, Place, Spot
+from ncdbench.reviewing.listings import Listing, Listings
+from ncdbench.reviewing.messages import LARGEST_WINDOW, Action, Json, Look, Place, Spot
 
 SIDES = {"thumbnail": 320, "photo": 2560}
 EXAMPLES = 4  # of a class that is offered as an answer
@@ -32,40 +33,51 @@ def routes(collection: Collection) -> APIRouter:
                 "title": collection.title,
                 "labels": str(collection.labels_path),
                 "overview": overview,
+                "grains": [k.classes, k.other] if (k := collection.embedding.run.result.k).other else [],
                 "undo": editor.undoable(),
                 "redo": editor.redoable(),
                 "notices": collection.notices(overview["version"] if look.seen is None else look.seen),
                 "group": place.group,
                 "gone": gone,
-                "listing": listed(_photos_of(collection, place), look.spot),
+                "listing": listed(place, look.spot),
                 **_beside_the_photos(collection, place),
             }
         )
 
-    def listed(found: list[int], spot: Spot) -> dict[str, Any]:
-        number, photos = listings.add(listings.steadied(spot, found))
-        selected = np.array(spot.selected, np.int32)
+    def listed(place: Place, spot: Spot) -> dict[str, Any]:
+        found, selected = np.array(_photos_of(collection, place), np.int32), np.array(spot.selected, np.int32)
+        tops = tops_of(collection, found) if place.view == "group" and place.stacks else found
+        listing = listings.add(found, tops, spot)
         return {
-            "number": number,
-            "total": len(photos),
-            "cursor": listings.cursor(spot, photos),
-            "selected": selected[np.isin(selected, photos)].tolist(),
+            "number": listing.number,
+            "found": len(found),
+            "total": len(listing.photos),
+            "cursor": listing.cursor,
+            "selected": selected[np.isin(selected, listing.photos)].tolist(),
             "start": spot.start,
-            "photos": browse.describe(collection, photos[spot.start : spot.start + spot.count].tolist()),
+            "photos": in_sight(listing, spot.start, spot.count),
         }
 
-    def part(listing: int, start: int, count: int) -> list[int]:
-        if (photos := listings.get(listing)) is None:
+    def in_sight(listing: Listing, start: int, count: int) -> list[dict[str, Any]]:
+        photos = browse.describe(collection, listing.photos[start : start + count].tolist())
+        return [photo | {"under": len(listing.under.get(photo["photo"], ()))} for photo in photos]
+
+    def kept(number: int) -> Listing:
+        if not (listing := listings.get(number)):
             raise HTTPException(410)
-        return photos[start : start + count].tolist()
+        return listing
 
-    @router.get("/api/listing/{listing}/photos")
-    def described(listing: int, start: int, count: Annotated[int, Query(ge=0, le=LARGEST_WINDOW)]) -> Json:
-        return Json(browse.describe(collection, part(listing, start, count)))
+    @router.get("/api/listing/{number}/photos")
+    def described(number: int, start: int, count: Annotated[int, Query(ge=0, le=LARGEST_WINDOW)]) -> Json:
+        return Json(in_sight(kept(number), start, count))
 
-    @router.get("/api/listing/{listing}/numbers")
-    def numbers(listing: int, start: int, count: int) -> Json:
-        return Json(part(listing, start, count))
+    @router.get("/api/listing/{number}/numbers")
+    def numbers(number: int, start: int, count: int) -> Json:
+        return Json(kept(number).photos[start : start + count].tolist())
+
+    @router.post("/api/listing/{number}/frames")
+    def frames(number: int, asked: Action) -> Json:
+        return Json(kept(number).with_frames(asked.photos))
 
     @router.get("/api/status")
     def status(seen: int) -> Json:
@@ -117,7 +129,7 @@ def _still_there(collection: Collection, place: Place, groups: list[str]) -> tup
     """The place to show, and what became of the group that was asked for if it is gone."""
     if place.view != "group" or place.group in groups:
         return place, ""
-    fate = browse.fate(collection, place.group) if place.group else {"name": None, "message": ""}
+    fate: dict[str, Any] = browse.fate(collection, place.group) if place.group else {"name": None, "message": ""}
     group = fate["name"] if fate["name"] in groups else next(iter(groups), "")
     return place.model_copy(update={"group": group}), fate["message"]
 

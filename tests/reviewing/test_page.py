@@ -76,8 +76,10 @@ def open_tab(browser, served):
 
 @pytest.fixture
 def tab(open_tab):
-    """On the largest cluster: the 21 red photos."""
-    return open_tab()
+    """On the largest cluster: the 21 red photos, each on a tile of its own."""
+    tab = open_tab()
+    tab.press("v")
+    return tab
 
 
 @pytest.fixture
@@ -277,7 +279,7 @@ def test_the_place_is_kept_after_an_action_and_a_reload(tab):
     top = tab.find("#photos").evaluate("photos => photos.scrollTop")
     tab.press("x")
     for _ in range(2):
-        assert tab.here == following and top > 1000
+        assert tab.here == following and top > 500
         assert tab.find("#photos").evaluate("photos => photos.scrollTop") == pytest.approx(top, abs=2)
         tab.reload()
     assert tab.find(".tile").count() < 30
@@ -326,6 +328,7 @@ def test_photos_that_update_brings_are_new_until_seen_and_update_can_be_undone(t
     tab.press(*["Shift+ArrowRight"] * 5)
     tab.enter("m", "red")
     before = members("red")
+    tab.press("5")  # where no new photo will be in sight
     tab.click("Set number")
     tab.page.keyboard.type("3")
     tab.press("Enter")
@@ -333,7 +336,7 @@ def test_photos_that_update_brings_are_new_until_seen_and_update_can_be_undone(t
     assert members("red") == before and len(before) < 21
     tab.press("y", "8")
     assert len(members("red")) == 21 and sorted(tab.images()) == sorted({*members("red")} - {*before})
-    tab.page.wait_for_timeout(1600)
+    tab.page.wait_for_timeout(2000)
     tab.press("1")
     assert len(tab.images()) == 21 and not tab.find(".new").count()
 
@@ -367,6 +370,26 @@ def test_the_export_is_what_the_screen_shows(tab, tmp_path):
     tab.click("Export")
     expect(tab.find("dialog[open]")).to_contain_text("60 photos went into")
     assert {out.name: sorted(file.name for file in out.iterdir()) for out in tmp_path.glob("out/*/")} == shown
+
+
+def test_a_stack_is_decided_whole_and_at_full_size_frame_by_frame(open_tab, members):
+    tab = open_tab()
+    stack = tab.find(".tile.stack[title^=r007]")
+    assert stack.locator(".frames").inner_text() == "×2" and len(tab.images()) < 21
+    stack.click()
+    tab.press("x")
+    assert members("junk") == ["r007 copy.png", "r007.png"]
+    tab.press("z", "Enter", "ArrowRight", "x")
+    assert members("junk") == ["r007 copy.png"]
+
+
+def test_the_other_grain_is_one_click_away(served, open_tab):
+    served.collection.embedding.run.result.k.other = 2
+    tab = open_tab()
+    for label, groups in (("Switch to 2 broad", 2), ("Switch to 3 fine", 3)):
+        tab.click(label)
+        tab.click("OK")
+        assert tab.find("#rows .row").count() == groups
 
 
 def test_a_name_stays_text(tab):

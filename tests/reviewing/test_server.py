@@ -8,6 +8,7 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 import requests
 
@@ -83,11 +84,16 @@ def test_only_the_part_asked_for_is_sent_and_a_listing_stays_as_it_was(served):
 
 def test_the_cursor_stays_on_its_photo_or_goes_to_the_next_that_is_left():
     listings = Listings()
-    number, _ = listings.add([5, 3, 8, 1])
+
+    def add(photos, **spot):
+        return listings.add(np.array(photos, int), np.array(photos, int), Spot(**spot))
+
+    number = add([5, 3, 8, 1]).number
     for now, place in (([1, 3, 5, 8], 3), ([5, 3, 1], 2), ([3, 5], 0), ([7], 0), ([], 0)):
-        assert listings.cursor(Spot(listing=number, cursor=2), listings.add(now)[1]) == place
+        assert add(now, listing=number, cursor=2).cursor == place
+    assert add([1, 7, 3, 5], listing=number, steady=True).photos.tolist() == [5, 7, 3, 1]
     for _ in range(KEPT):
-        listings.add([])
+        add([])
     assert listings.get(number) is None
 
 

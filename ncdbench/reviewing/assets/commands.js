@@ -1,7 +1,7 @@
 // Which command is offered where. The buttons, the keys and the help all come from this one table.
 
 import { listing } from "./listing.js";
-import { $, button, command, counted, element } from "./parts.js";
+import { $, button, command, element } from "./parts.js";
 import { state } from "./state.js";
 import { viewer } from "./viewer.js";
 import { VIEWS } from "./views.js";
@@ -57,6 +57,7 @@ const COMMANDS = [
   { does: "toggle", keys: ["Space"], in: GRIDS, if: hasPhoto, help: "Select the photo; so does a click on its corner" },
   { does: "selectAll", keys: ["Ctrl+a"], in: GRIDS, if: hasPhoto, help: "Select all" },
   { does: "selectNone", keys: ["Escape"], in: GRIDS, help: "Select none" },
+  { does: "toggleStacks", keys: ["v"], in: ["group"], help: "Show bursts as stacks, or each frame" },
   { does: "findPhoto", keys: ["/"], help: "Find a photo" },
   { does: "findClass", keys: ["c"], help: "Find a class" },
   { does: "filter", keys: ["f"], in: GRIDS, help: "Filter by time, place, camera or a column" },
@@ -104,7 +105,7 @@ function drawStanding() {
   const [place, total] = pane === "pair" ? [state.pair, state.screen.pairs.length] : [listing.cursor, listing.total];
   const selected = listing.selected.size;
   $("bar").hidden = !total;
-  $("standing").textContent = selected ? `${counted(selected, "photo")} selected` : `${(place + 1).toLocaleString()} of ${total.toLocaleString()}`;
+  $("standing").textContent = selected ? `${selected.toLocaleString()} selected` : `${(place + 1).toLocaleString()} of ${total.toLocaleString()}`;
   $("steps").hidden = pane === "photos";
   $("select-all").hidden = pane !== "photos" || selected === total;
   $("select-none").hidden = !selected;

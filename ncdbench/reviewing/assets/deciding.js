@@ -15,13 +15,13 @@ import { viewer } from "./viewer.js";
 
 const asNew = (name) => `New class “${name}”`;
 
-// The photo at full size; or else the selection; or else the photo under the cursor.
-function chosen() {
+// The photo at full size; or else the selection; or else the photo under the cursor. A tile stands for its whole stack.
+async function chosen() {
   if (viewer.isOpen) return [viewer.photo.photo];
-  return listing.selected.size ? [...listing.selected] : [listing.current.photo];
+  return listing.withFrames(listing.selected.size ? [...listing.selected] : [listing.current.photo]);
 }
 
-const onChosen = (action) => () => decide(action, { photos: chosen() });
+const onChosen = (action) => async () => decide(action, { photos: await chosen() });
 
 // `first` in their order, then classes, then clusters.
 function groupsBy(first, without) {
@@ -81,12 +81,13 @@ export const deciding = {
   different: () => decide("keep-apart", { group: currentPair().names[0], name: currentPair().names[1] }),
 
   async approveUpToHere() {
-    await decide("approve", { photos: listing.selected.size ? chosen() : await listing.numbers(0, listing.cursor + 1) });
+    const photos = listing.selected.size ? chosen() : listing.withFrames(await listing.numbers(0, listing.cursor + 1));
+    await decide("approve", { photos: await photos });
   },
 
   // One photo at a time, the next one follows.
   async approve() {
-    const photos = chosen();
+    const photos = await chosen();
     await decide("approve", { photos });
     if (photos.length > 1 || photos[0] !== listing.current?.photo || (viewer.isOpen && viewer.others)) return;
     await listing.moveTo(listing.cursor + 1);
@@ -94,7 +95,7 @@ export const deciding = {
   },
 
   async move() {
-    const photos = chosen();
+    const photos = await chosen();
     const own = viewer.isOpen ? viewer.photo.name : state.place.view === "group" && state.place.group;
     const likely = (await request(`photo/${photos[0]}/likely`)).map(({ name }) => name);
     const blank = { name: "", title: "A new cluster, to name later" };

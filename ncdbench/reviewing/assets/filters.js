@@ -1,5 +1,6 @@
 // Finding, filtering and sorting the photos. The columns are a manifest's own, and what the cameras wrote down.
 
+import { listing } from "./listing.js";
 import { $, button, command, element, fill } from "./parts.js";
 import { request } from "./server.js";
 import { state, UNFILTERED } from "./state.js";
@@ -23,6 +24,8 @@ export function drawFilters(isOffered) {
   offerOrder(place.order);
   Object.assign(shown, { value: place.show, hidden: !takesShow() });
   order.value = place.order;
+  $("stacks").hidden = place.view !== "group" || (place.stacks && listing.found === listing.total);
+  $("stacks").textContent = place.stacks ? "Unstack bursts" : "Stack bursts";
   const without = (column) => Object.fromEntries(Object.entries(place.where).filter(([other]) => other !== column));
   const chips = Object.entries(place.where).map(([column, value]) =>
     button(`${column}: ${inWords(value)} ✕`, () => command("go", { where: without(column) }), { className: "chip", title: "Remove this filter" }),

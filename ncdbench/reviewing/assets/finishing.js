@@ -33,7 +33,10 @@ export const finishing = {
   async setCount() {
     const text = `There are ${state.groups.length.toLocaleString()} classes and clusters now. If you know how many there should be, Update will reach that number. Leave it empty if you do not.`;
     const count = await askNumber({ title: "The number of classes", label: "Classes", text, value: state.screen.overview.count, required: false, ok: "Set and update" });
-    if (count === undefined) return;
+    if (count !== undefined) await finishing.reach(count);
+  },
+
+  async reach(count) {
     await decide("set-count", { count });
     await finishing.update();
   },

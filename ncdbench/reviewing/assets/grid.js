@@ -111,15 +111,17 @@ function newTile(photo) {
   );
 }
 
-function mark(tile, { image, name, checked, new: isNew, flag, original }) {
+function mark(tile, { image, name, checked, new: isNew, flag, original, under }) {
   const isCopy = style.originals && original !== null;
   const caption = [flag, style.captions && name].filter(Boolean).join(" · ");
   tile.title = image;
   tile.classList.toggle("copy", Boolean(isCopy));
+  tile.classList.toggle("stack", under > 0);
   fill(
     tile.querySelector(".marks"),
     isCopy && element("figure", { className: "original" }, thumbnail(original), element("figcaption", {}, "original")),
     checked && name !== "junk" && element("i", { className: "tick", title: "Checked" }, "✓"),
+    under > 0 && element("b", { className: "frames", title: "A burst, or copies. Click to see each." }, `×${under + 1}`),
     isNew && element("em", { className: "new" }, "new"),
     caption && element("span", { className: flag ? "flag" : "" }, caption),
   );
@@ -132,7 +134,7 @@ addEventListener("click", (event) => event.detail === 1 && (firstClick = event.t
 function clicked(photo, { detail, target, currentTarget, shiftKey, ctrlKey, metaKey }) {
   const toggles = ctrlKey || metaKey || target.matches(".pick");
   if (detail > 1 && (firstClick !== currentTarget || toggles || shiftKey)) return;
-  if (detail > 1 || target.matches(".enlarge")) command("enlarge", photo);
+  if (detail > 1 || target.matches(".enlarge, .frames")) command("enlarge", photo);
   else command("point", photo, { extend: shiftKey, toggles });
 }
 

@@ -8,15 +8,16 @@ const LARGEST_WINDOW = 1000;
 
 export const listing = {
   number: null,
-  total: 0,
+  found: 0, // photos
+  total: 0, // places, where a stack takes one
   cursor: 0,
   anchor: 0, // where a selection with Shift begins
   selected: new Set(),
   known: new Map(), // descriptions of photos, by their place
 
-  take({ number, total, cursor, selected, start, photos }) {
+  take({ number, found, total, cursor, selected, start, photos }) {
     const known = new Map(photos.map((photo, offset) => [start + offset, photo]));
-    Object.assign(this, { number, total, cursor, anchor: cursor, selected: new Set(selected), known });
+    Object.assign(this, { number, found, total, cursor, anchor: cursor, selected: new Set(selected), known });
   },
 
   get current() {
@@ -38,6 +39,11 @@ export const listing = {
 
   numbers(start, end) {
     return request(`listing/${this.number}/numbers?start=${start}&count=${end - start}`);
+  },
+
+  // These photos, and those that lie under them in stacks.
+  async withFrames(photos) {
+    return this.found > this.total ? request(`listing/${this.number}/frames`, { photos }) : photos;
   },
 
   placeOf(photo) {

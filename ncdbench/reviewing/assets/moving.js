@@ -63,7 +63,7 @@ export const moving = {
 
   async enlarge(photo = listing.current.photo, others = null) {
     if (!others) await listing.moveTo(listing.placeOf(photo) ?? listing.cursor);
-    viewer.open(photo, others);
+    viewer.open(photo, others ?? (listing.current.under ? await listing.withFrames([photo]) : null));
     await drawCursor();
   },
 
@@ -88,6 +88,8 @@ export const moving = {
     listing.selected.clear();
     await drawCursor();
   },
+
+  toggleStacks: () => show({ stacks: !state.place.stacks }, { stay: true }),
 
   findClass: () => focus($("find-class")),
 

@@ -63,20 +63,20 @@ function draw(top) {
   const isEmpty = !(screen.pairs?.length ?? listing.total);
   document.title = `${screen.title}: review`;
   $("collection").textContent = screen.title;
-  sidebar.draw(screen.overview, place);
+  sidebar.draw(screen, place);
   drawHeading(view);
   drawFilters(view.pane === "photos");
   for (const pane of ["photos", "card", "pair"]) $(pane).hidden = pane !== view.pane || isEmpty;
   drawEmpty(view, isEmpty && place.view !== "audit");
   drawAudit(place.view === "audit");
   drawNearest(screen.nearest);
-  $("hint").hidden = place.view !== "group" || screen.overview.named > 0 || isEmpty;
+  $("hint").hidden = place.view !== "group" || (screen.overview.named > 0 && screen.overview.checked > 0) || isEmpty;
   grid.show({ scale: view.scale ?? 1, captions: view.captions, originals: view.originals }, top);
 }
 
 function drawHeading({ title, about, pane }) {
   const group = state.place.view === "group" && state.groupNamed(state.place.group);
-  const matching = pane === "photos" && isFiltered() && `${listing.total.toLocaleString()} of `;
+  const matching = pane === "photos" && isFiltered() && `${listing.found.toLocaleString()} of `;
   Object.assign($("title"), { textContent: group?.name ?? title, className: group && !group.named ? "unnamed" : "" });
   if (!group) return fill($("subtitle"), matching ? `${counted(listing.total, "photo")} found.` : about);
   const showNew = group.new > 0 && button(`${group.new.toLocaleString()} new`, () => command("go", { show: "new" }), { className: "new" });

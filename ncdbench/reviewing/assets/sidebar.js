@@ -20,10 +20,11 @@ let [groups, listed, current] = [[], [], null];
 order.value = recall("group order") ?? "usual";
 
 export const sidebar = {
-  draw(overview, place) {
+  draw({ overview, grains }, place) {
     const hasMoved = !ranks.size || current !== (place.view === "group" ? place.group : null);
     [groups, current] = [overview.groups, place.view === "group" ? place.group : null];
     drawProgress(overview);
+    drawGrain(grains);
     drawViews(overview, place.view);
     arrange();
     if (hasMoved) reveal();
@@ -42,6 +43,16 @@ function drawProgress({ total, named, checked, junk, count }) {
   $("checked-bar").style.width = `${(100 * checked) / (kept || 1)}%`;
   $("group-count").textContent = `${counted(groups.length - unnamed, "class", "classes")}, ${unnamed.toLocaleString()} to name`;
   $("set-count").textContent = count ? `Aim: ${count.toLocaleString()}` : "Set number";
+}
+
+// Of the two good numbers of classes, the one that is further from today's is offered.
+function drawGrain(grains) {
+  const [other] = grains.toSorted((a, b) => Math.abs(Math.log(b / groups.length)) - Math.abs(Math.log(a / groups.length)));
+  $("grain").hidden = !other;
+  if (!other || $("grain").offers === other) return;
+  $("grain").offers = other;
+  const label = `Switch to ${other.toLocaleString()} ${other === Math.min(...grains) ? "broad" : "fine"} classes`;
+  fill($("grain"), button(label, () => command("reach", other), { className: "plain", title: "These photos sort well at two grains, such as families and species" }));
 }
 
 const viewButtons = Object.entries(VIEWS)

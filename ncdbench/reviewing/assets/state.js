@@ -5,7 +5,7 @@ import { recall } from "./parts.js";
 export const UNFILTERED = { text: "", show: "all", where: {} };
 
 export const state = {
-  place: recall("place") ?? { view: "group", group: "", order: "typical", ...UNFILTERED },
+  place: recall("place") ?? { view: "group", group: "", order: "typical", stacks: true, ...UNFILTERED },
   screen: null,
   pair: recall("pair") ?? 0,
 
