@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ncdbench.curation.discover import discover as discover
     from ncdbench.curation.opening import collection as collection
     from ncdbench.curation.predict import predict as predict
+    from ncdbench.curation.search import search as search
     from ncdbench.listing import list_names as list_names
     from ncdbench.pipeline.count import estimate_k as estimate_k
     from ncdbench.pipeline.embed import embed as embed
@@ -42,6 +43,7 @@ _MODULES = {
     "suggest": "curation.commands",
     "audit": "curation.commands",
     "export": "curation.commands",
+    "search": "curation.search",
     "collection": "curation.opening",
     "review": "reviewing.server",
     "RefineClustering": "clustering.estimator",

@@ -164,6 +164,15 @@ def flat(paint, tmp_path):
     return folder
 
 
+@pytest.fixture(scope="session")
+def with_words(vit_file, tmp_path_factory):
+    """Options for one pass with a second tower that knows the colours of `paint` by name."""
+    from tests.colour_tower import write_colour_tower
+
+    tower = write_colour_tower(tmp_path_factory.mktemp("towers") / "colours")
+    return {"backbone": vit_file, "tower": tower, "views": 0, "device": "cpu", "set": {"precision": "fp32"}}
+
+
 @pytest.fixture
 def brief(small):
     """As `small`, for refine without its training."""

@@ -20,6 +20,7 @@ from ncdbench.cli import (
     pretrain,
     report,
     review,
+    search,
     suggest,
     sweep,
 )
@@ -35,6 +36,7 @@ app.command("predict")(predict.predict)
 app.command("inspect")(inspect.inspect)
 app.command("suggest")(suggest.suggest)
 app.command("review")(review.review)
+app.command("search")(search.search)
 app.command("audit")(audit.audit)
 app.command("export")(export.export)
 app.command("sweep")(sweep.sweep)

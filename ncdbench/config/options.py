@@ -5,7 +5,7 @@ The command line, the Python functions and a plan's keys are all made from these
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -108,6 +108,7 @@ class DiscoverOptions(OnData):
     _: KW_ONLY
     k: int | str | None = option(None, "All classes, known and novel. [default: the true count, else auto]", "N|auto")
     estimator: str | None = option(None, ESTIMATOR_HELP)
+    names: str | Path | Iterable[str] | None = option(None, "Classes that you know by name alone, one a line.", "FILE")
     export: str | Path | None = option(None, "Write the collection out, with a folder for each name.", "DIR")
     export_as: str = option("links", "What --export writes.", "links|copies|fiftyone|label-studio")
     variant: str | None = option(None, "The label of this run's row in tables. [default: its --set values]")

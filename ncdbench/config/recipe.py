@@ -96,7 +96,7 @@ def tower_of(request: Request, definition: Mapping[str, Any]) -> tuple[str | Non
     options = request.options
     if options.tower is not None:
         return None if str(options.tower).lower() == "none" else str(options.tower), True
-    if options.preset == "strong":
+    if options.preset == "strong" or request.names:
         return presets.TOWER, True
     return None, False
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ncdbench.config.options import RunOptions
 from ncdbench.config.resolve import given_values, method_of
+from ncdbench.data.names_file import listed_names
 from ncdbench.errors import UserError
 from ncdbench.methods.base import Method
 from ncdbench.plugins import ESTIMATORS
@@ -18,6 +19,7 @@ class Request:
     values: dict[str, Any]  # of --set, --epochs and --pretrain-epochs
     k: int | Literal["auto"] | None
     estimator: str | None
+    names: tuple[str, ...] = ()  # of --names
 
 
 def resolve_request(
@@ -26,7 +28,9 @@ def resolve_request(
     """A command that runs no method gives none."""
     name, kind = method_of(method) if method else ("", Method)
     estimator = estimator and ESTIMATORS.check(estimator)
-    return Request(options, name, kind, given_values(options, kind), _count(k), estimator)
+    listed = getattr(options, "names", None)
+    names = () if listed is None else tuple(listed_names(listed))
+    return Request(options, name, kind, given_values(options, kind), _count(k), estimator, names)
 
 
 def _count(k: object) -> int | Literal["auto"] | None:

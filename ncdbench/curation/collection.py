@@ -216,7 +216,7 @@ class Collection:
     def clusters(self) -> pd.DataFrame:
         """A row for each class or cluster, as in clusters.csv."""
         self.refresh()
-        return tables.clusters_table(self.state)
+        return tables.clusters_table(self)
 
     def classifier(self) -> Classifier:
         return fit_classifier(self.embedding, self.state)

@@ -37,11 +37,11 @@ def suggest(
     if count < 1:
         raise UserError(f"--count is a number of photos, 1 or more, not {count}.")
     collection = open_collection(run, labels, root)
-    listed = [*_photos_in(collection, out), *(photo for photo in collection.labels.home.lines.tolist() if photo >= 0)]
+    listed = [*photos_in(collection, out), *(photo for photo in collection.labels.home.lines.tolist() if photo >= 0)]
     photos = worth_asking(collection, count, listed)
     if len(photos) < count:
         note(f"Only {len(photos)} photos are left to ask about.")
-    table = _ask(collection, photos, out)
+    table = ask(collection, photos, out)
 
     def mark(state: State) -> str:
         state.records["asked"][photos] = True
@@ -73,13 +73,13 @@ def audit(
     collection = open_collection(run, labels, root)
     if answers is not None:
         return _score(collection, Path(answers).expanduser() if isinstance(answers, str | Path) else answers)
-    wanted, listed, tables = USUAL_AUDIT if count is None else count, _photos_in(collection, out), []
+    wanted, listed, tables = USUAL_AUDIT if count is None else count, photos_in(collection, out), []
 
     def draw(state: State) -> str:
         photos = audits.draw(collection, state, wanted, seed)
         if len(photos) < wanted:
             note(f"Only {len(photos)} photos are left to draw.")
-        tables.append(_ask(collection, [photo for photo in photos if photo not in listed], out))
+        tables.append(ask(collection, [photo for photo in photos if photo not in listed], out))
         return ""
 
     collection.commit(Kind.NOTED, "audit", draw)
@@ -101,7 +101,7 @@ def export(
     return collection.export(to, kind.lower())
 
 
-def _photos_in(collection: Collection, out: str | Path | None) -> set[int]:
+def photos_in(collection: Collection, out: str | Path | None) -> set[int]:
     """Also refuses a file to which no questions can be added."""
     if not out:
         return set()
@@ -111,7 +111,7 @@ def _photos_in(collection: Collection, out: str | Path | None) -> set[int]:
     return set(collection.photos.of_rows(finder.find(file.entries(), path)).tolist()) - {-1}
 
 
-def _ask(collection: Collection, photos: list[int], out: str | Path | None) -> pd.DataFrame:
+def ask(collection: Collection, photos: list[int], out: str | Path | None) -> pd.DataFrame:
     state, every = collection.state, collection.photos
     entries = [every.finder.entry(int(every.rows[photo])) for photo in photos]
     more = {"guess": state.spelt(state.groups[photos]).tolist()}

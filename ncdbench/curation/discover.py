@@ -17,6 +17,7 @@ from ncdbench.curation.opening import collection_in_run, collection_of
 from ncdbench.curation.rerun import run_pile, sorted_pile
 from ncdbench.curation.sheets import edited_sheet, is_of_clusters
 from ncdbench.curation.state import JUNKED
+from ncdbench.curation.suggested_names import prepare_suggestions
 from ncdbench.errors import UserError
 from ncdbench.keywords import called_with
 from ncdbench.pipeline.discover import execute
@@ -64,6 +65,7 @@ def discover(options: DiscoverOptions) -> dict[str, Any]:
         result, collection = _run_by_itself(options, request, inputs)
     if not processes.is_first():
         return result.as_dict()
+    prepare_suggestions(collection, options.download)
     collection.save()
     if export:
         collection.export(export, export_as)

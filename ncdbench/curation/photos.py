@@ -134,6 +134,11 @@ class Embedding:
         return self.read("features", 0).astype(np.float32)
 
     @cached_property
+    def joint(self) -> np.ndarray:
+        """In the space that the second tower shares with words, if the run has one."""
+        return self.read("joint", 0).astype(np.float32)
+
+    @cached_property
     def flags(self) -> np.ndarray:
         return self.read("flags", "")
 

@@ -23,6 +23,7 @@ from ncdbench.data.features import FeatureRows, is_feature_file, read_features
 from ncdbench.data.folders import gather_images
 from ncdbench.data.images import Images
 from ncdbench.data.memory import table_of
+from ncdbench.data.table import FileImages
 from ncdbench.errors import UserError
 from ncdbench.inputs.arrays import ArrayViews
 from ncdbench.inputs.dataset import Readable, readable, settle_unreadable
@@ -75,6 +76,17 @@ def new_inputs(
 ) -> TrainingSet:
     """New pictures as the run saw its own. `model.method.features` of this are their features."""
     return TrainingSet(torch.full((len(usable.rows),), -1), _views(run, model, found, usable, device))
+
+
+def feature_of(run: RunFolder, picture: Path) -> np.ndarray:
+    """Of one picture, as the run's features.npz has those of its own."""
+    found, device = FileImages(picture.parent, [picture.name]), torch.device("cpu")
+    usable = readable(found, np.arange(1), run.result.config.get("framing") == "whole")
+    if usable.problems:
+        raise UserError(f"The picture cannot be read: {usable.problems[picture.name]}")
+    model = restore_model(run, device)
+    with torch.no_grad():
+        return model.method.features(new_inputs(run, model, found, usable, device))[0].float().numpy()
 
 
 def _collection(run: RunFolder) -> Collection | None:

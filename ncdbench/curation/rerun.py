@@ -185,7 +185,7 @@ def run_pile(run: Run, collection: Collection | None) -> Result:
     """Does the run, unless it is finished. Its clusters get the names that their photos had."""
 
     def names_that_last(run: Run, prediction: Prediction, classes: int) -> list[str]:
-        names = numbered_names(run.inputs.dataset.known_classes, classes)
+        names = prediction.names or numbered_names(run.inputs.dataset.known_classes, classes)
         before, taken = np.full(len(prediction.clusters), "", object), []
         if collection:
             state, photos = collection.state, collection.photos.of_rows(run.inputs.dataset.training.rows.tolist())

@@ -17,6 +17,7 @@ from ncdbench.curation.exif import PLACE
 from ncdbench.curation.export import TABLE
 from ncdbench.curation.photos import OWN_COLUMNS
 from ncdbench.curation.state import JUNKED, State
+from ncdbench.curation.suggested_names import suggested_names
 from ncdbench.data.versions import keep_version
 
 if TYPE_CHECKING:
@@ -60,16 +61,18 @@ def in_order(state: State) -> list[int]:
     )
 
 
-def clusters_table(state: State) -> pd.DataFrame:
-    groups = np.array(in_order(state), int)
+def clusters_table(collection: "Collection") -> pd.DataFrame:
+    state = collection.state
+    groups, suggested = np.array(in_order(state), int), suggested_names(collection, state)
     names = pd.Series(state.spelt(groups), dtype=object)
-    return pd.DataFrame({"name": names, "size": state.sizes[groups], "suggested": "", "label": ""})
+    words = pd.Series(["; ".join(suggested.get(name, [])) for name in names], dtype=object)
+    return pd.DataFrame({"name": names, "size": state.sizes[groups], "suggested": words, "label": ""})
 
 
 def write_tables(collection: "Collection") -> None:
     """A table that somebody has edited is left as it is, until it has been given as labels."""
     folders = [run.path for run in collection.runs if run.path.is_dir() and files.is_writable(run.path)]
-    made = {TABLE: collection_table(collection), CLUSTERS: clusters_table(collection.state)} if folders else {}
+    made = {TABLE: collection_table(collection), CLUSTERS: clusters_table(collection)} if folders else {}
     for folder in folders:
         written = _written(folder)
         for name, table in made.items():

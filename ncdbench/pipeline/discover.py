@@ -17,7 +17,8 @@ from ncdbench.pipeline.run import Run, checked_run
 from ncdbench.pipeline.save import describe, save, save_inputs
 from ncdbench.pipeline.stage import Stopwatch, claim
 from ncdbench.pipeline.task import training_set
-from ncdbench.records.stages import Result
+from ncdbench.pipeline.words import with_names
+from ncdbench.records.stages import ClassCount, Result
 from ncdbench.training import processes
 
 # Gives the names of a run's clusters, from the run, its prediction and their number. None leaves them numbered.
@@ -69,10 +70,13 @@ def _run_stages(run: Run, namer: Namer | None) -> None:
             inputs.source.test_views()  # stored now, so that the time of the prediction leaves that out
     with timed("prediction"):
         prediction = predict_all(fitted.method, inputs.source, data, rows)
+        prediction = with_names(run, prediction, rows, k.classes)
+    if prediction.names and len(prediction.names) != k.classes:
+        k = ClassCount(source=k.source, classes=len(prediction.names), estimator=k.estimator, low=None, high=None)
 
     scores = score(inputs.dataset, prediction.clusters, prediction.test, prediction.sides)
 
-    names = namer(run, prediction, k.classes) if namer else None
+    names = namer(run, prediction, k.classes) if namer else prediction.names
     result = describe(run, k, fitted, rows, prediction, scores, names, timed.seconds | {"training": fitted.seconds})
     save(run, fitted, prediction, result)
 

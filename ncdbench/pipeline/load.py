@@ -35,6 +35,7 @@ from ncdbench.models.backbone import Backbone, load_backbone
 from ncdbench.models.towers import NotFetched, Tower, load_tower
 from ncdbench.models.vit import Trunk
 from ncdbench.pipeline.split import split_of
+from ncdbench.splitting.listed import names_digest, usable_names
 from ncdbench.training import hardware, processes
 
 
@@ -45,6 +46,7 @@ class Inputs:
     source: Source
     recipe: Recipe
     identity: Identity
+    names: tuple[str, ...] = ()  # those of --names that the run may use
 
     @property
     def dataset(self) -> Dataset:
@@ -65,8 +67,13 @@ def load(data: Data, request: Request) -> Inputs:
     digests = {"split": definition["digest"], "weights": source.weights_digest, "images": dataset.digest}
     digests |= {"tower": source.tower.digest} if isinstance(source, TwoTowers) else {}
     out = Path(options.out).expanduser()
-    identity = Identity(out, definition["name"], definition["setting"], options.seed, recipe.record(), digests)
-    return Inputs(source, recipe, identity)
+    if request.names and not isinstance(source, TwoTowers):
+        fix = "Give the photos as --data" if isinstance(source, ArraySource) else "Leave --tower none out"
+        raise UserError(f"--names needs the second tower, which finds words in pictures. {fix}, or give --labels.")
+    names = usable_names(request.names, definition)
+    record = recipe.record() | ({"names": names_digest(names)} if names else {})
+    identity = Identity(out, definition["name"], definition["setting"], options.seed, record, digests)
+    return Inputs(source, recipe, identity, names)
 
 
 def source_of(

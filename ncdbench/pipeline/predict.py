@@ -29,6 +29,7 @@ class Prediction:
     frozen: Tensor | None = None  # the same before any training
     joint: Tensor | None = None  # the second tower's, in the space that it shares with texts
     knots: np.ndarray | None = None  # from raw to calibrated confidence
+    names: list[str] | None = None  # of the clusters, where --names has decided which there are
 
 
 @torch.no_grad()

@@ -79,7 +79,8 @@ def restore_model(run: RunFolder, device: torch.device, backbone_file: str | Pat
         return JoinedTail(tail, shape, joining) if joining else tail
 
     kind: type[Method] = METHODS.load(result.method)
-    task = Task(result.setting, len(run.split["known_classes"]), result.k.classes, joining.width if joining else width)
+    classes = result.fitted_classes or result.k.classes
+    task = Task(result.setting, len(run.split["known_classes"]), classes, joining.width if joining else width)
     pretrained = KnownModel(new_tail(), task.width, task.known) if "pretrain_epochs" in config else None
     method = kind(build(kind.Config, config), task, new_tail(), pretrained)
     load_state(method, read_tensors(run.weights_file)[0])

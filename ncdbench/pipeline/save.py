@@ -103,6 +103,8 @@ def describe(
         "citation": kind.citation,
         "sees_class_names": kind.sees_class_names,
         "names": names,
+        "listed_names": list(inputs.names),
+        "fitted_classes": fitted.method.task.classes if fitted.method.task.classes != k.classes else None,
         "sampled": sampled,
         "calibration": None if prediction.knots is None else prediction.knots.round(8).tolist(),
         "tower_weight": round(float(source.joining.weight), 3) if isinstance(source, TwoTowers) else None,
@@ -189,4 +191,6 @@ def _command(run: Run) -> str:
         *(["--k", str(request.k)] if request.k else []),
         *(["--estimator", request.estimator] if request.estimator else []),
     ]
+    listed = getattr(request.options, "names", None)
+    count += ["--names", str(listed) if isinstance(listed, str | Path) else "NAMES"] * bool(request.names)
     return spelt_out.command("discover", "--data", _data_name(run) or "DATA", "--method", request.name, *count)

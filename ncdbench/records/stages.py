@@ -41,6 +41,7 @@ class RecipeSummary(Record):
             "backbone": "{}",
             "image_size": "{} px",
             "views": "{} views",
+            "names": "the list of names {}",
             "store_bits": "stored in {} bits",
             "precision": "{}",
             "mixed_precision": "mixed precision",
@@ -108,6 +109,8 @@ class Result(StageRecord):
     citation: dict[str, Any] | None = None  # a plugin's; those of the built-in methods are in `citations`
     sees_class_names: bool = False  # the method was told the novel classes' names
     names: list[str] | None = None  # of the clusters, on a user's data
+    listed_names: list[str] = []  # those of --names that the run was given
+    fitted_classes: int | None = None  # the method's count, where the listed names have changed it
     sampled: int | None = None  # images that it trained on, of a pile too large to store
     sizes: list[int] = []  # unlabelled images in each cluster
     flags: dict[str, int] = {}  # images with each flag of predictions.csv

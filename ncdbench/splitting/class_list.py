@@ -16,10 +16,10 @@ def read_class_list(path: Path, classes: list[str]) -> list[str]:
     """The classes that the file names, in the order of `classes`."""
     spellings = defaultdict(set)
     for name in classes:
-        spellings[_loose(name)].add(name)
+        spellings[loose_name(name)].add(name)
 
     def matches(text: str) -> set[str]:
-        same = spellings.get(_loose(text), set())
+        same = spellings.get(loose_name(text), set())
         return same & {clean_label(text)} or same
 
     chosen: set[str] = set()
@@ -31,7 +31,7 @@ def read_class_list(path: Path, classes: list[str]) -> list[str]:
             found = matches(name)
             if len(found) == 1:
                 chosen |= found
-            elif found or chosen or _loose(name) not in HEADERS:
+            elif found or chosen or loose_name(name) not in HEADERS:
                 nearest = difflib.get_close_matches(name, found or classes, n=1, cutoff=0)[0]
                 raise UserError(
                     f"{path}, line {number}: '{name[:80]}' is not a class of this data. Did you mean "
@@ -45,7 +45,7 @@ def spoken(name: str) -> str:
     return re.sub(r"^\d+\.(?=[^\W\d])", "", name).replace("_", " ")
 
 
-def _loose(name: str) -> str:
+def loose_name(name: str) -> str:
     return class_key(" ".join(spoken(clean_label(name)).casefold().split()))
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import ncdbench
+from ncdbench.models.text_tower import TextTower
 from ncdbench.pipeline import split as splitting
 from ncdbench.plugins import ESTIMATORS, METHODS
 from ncdbench.splitting.drawn import Truth
 from ncdbench.splitting.reveal import reveal
+from tests.colour_tower import COLOURS, write_colour_tower
 from tests.tiny_tower import write_tower
 
 pytestmark = pytest.mark.parametrize("setting", ["ncd", "gcd"])
@@ -57,6 +59,22 @@ def test_methods(noise, method, has_tower, options, shuffle_the_truth, outcome, 
 
     shuffle_the_truth()
     assert outcome(ncdbench.discover(noise, method, **options | {"out": tmp_path / "again"})) == outcome(result)
+
+
+def test_names(paint, options, shuffle_the_truth, outcome, monkeypatch, tmp_path):
+    """The tower knows every class by name, and by a synonym of red, but is told only of the known ones."""
+    data = paint(tmp_path / "colours", dict.fromkeys(COLOURS, 8))
+    options |= {"tower": write_colour_tower(tmp_path / "clip"), "views": None}
+    known, read, embed = sorted(COLOURS)[:3], [], TextTower.embed
+    monkeypatch.setattr(TextTower, "embed", lambda self, texts, *rest: read.extend(texts) or embed(self, texts, *rest))
+
+    result = ncdbench.discover(data, names=[*COLOURS, "crimson"], **options)
+    assert result["listed_names"] == known and "names" not in result
+    assert read == [f"a photo of a {name}" for name in known if options["setting"] == "gcd"]
+
+    shuffle_the_truth()
+    again = ncdbench.discover(data, names=known, **options | {"out": tmp_path / "again"})
+    assert outcome(again) == outcome(result) and Path(again["run"]).name == Path(result["run"]).name
 
 
 @pytest.mark.parametrize("estimator", [entry["name"] for entry in ESTIMATORS.listing()])
