@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any, Literal
 
 from fastapi import Response
-from pydantic import BaseModel, Field
+from pydantic import Base64Bytes, BaseModel, Field
 
 LARGEST_WINDOW = 1000  # photos described at once: more than any screen holds
 Natural = Annotated[int, Field(ge=0, lt=2**31)]
@@ -24,6 +24,19 @@ class FromTab(BaseModel):
     seen: Natural | None = None  # the collection's version that the tab has drawn
 
 
+class Sought(BaseModel, frozen=True):
+    """One of the three. `picture` is the key of an upload."""
+
+    words: str = Field(default="", max_length=2000)
+    photo: Natural | None = None
+    picture: str = ""
+
+
+class Upload(FromTab):
+    key: str = Field(min_length=1, max_length=64)
+    content: Base64Bytes
+
+
 class Place(BaseModel):
     """What a tab looks at."""
 
@@ -34,6 +47,7 @@ class Place(BaseModel):
     where: dict[str, str | tuple[float | str | None, float | str | None]] = {}
     order: str = "typical"
     stacks: bool = True  # whether a burst is one tile
+    sought: Sought | None = None  # with it, only the photos that fit best are shown, in that order
 
 
 class Spot(BaseModel):

@@ -10,17 +10,20 @@ from ncdbench.curation import audit, browse, questions
 from ncdbench.curation.actions import Editor
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.stacks import tops_of
+from ncdbench.curation.suggested_names import suggested_names
 from ncdbench.data.decode import UnreadableImage
 from ncdbench.data.labels_file import JUNK
 from ncdbench.reviewing.listings import Listing, Listings
 from ncdbench.reviewing.messages import LARGEST_WINDOW, Action, Json, Look, Place, Spot
+from ncdbench.reviewing.searching import Searches
 
 SIDES = {"thumbnail": 320, "photo": 2560}
 EXAMPLES = 4  # of a class that is offered as an answer
 
 
 def routes(collection: Collection) -> APIRouter:
-    router, listings = APIRouter(), Listings()
+    router, listings, searches = APIRouter(), Listings(), Searches(collection)
+    router.include_router(searches.routes())
 
     @router.post("/api/screen")
     def screen(look: Look) -> Json:
@@ -45,7 +48,7 @@ def routes(collection: Collection) -> APIRouter:
         )
 
     def listed(place: Place, spot: Spot) -> dict[str, Any]:
-        found, selected = np.array(_photos_of(collection, place), np.int32), np.array(spot.selected, np.int32)
+        found, selected = np.array(_photos_of(collection, place, searches), np.int32), np.array(spot.selected, np.int32)
         tops = tops_of(collection, found) if place.view == "group" and place.stacks else found
         listing = listings.add(found, tops, spot)
         return {
@@ -134,7 +137,7 @@ def _still_there(collection: Collection, place: Place, groups: list[str]) -> tup
     return place.model_copy(update={"group": group}), fate["message"]
 
 
-def _photos_of(collection: Collection, place: Place) -> list[int]:
+def _photos_of(collection: Collection, place: Place, searches: Searches) -> list[int]:
     if place.view == "questions":
         return questions.open_questions(collection)
     if place.view == "audit":
@@ -143,12 +146,14 @@ def _photos_of(collection: Collection, place: Place) -> list[int]:
         return []
     group = {"group": place.group, "junk": JUNK}.get(place.view)
     show = place.show if place.view in ("group", "all") else "all" if place.view == "junk" else place.view
-    return browse.find(collection, group, place.text, show, place.where, place.order)
+    found = browse.find(collection, group, place.text, show, place.where, place.order)
+    return searches.best(place.sought, found) if place.sought else found
 
 
 def _beside_the_photos(collection: Collection, place: Place) -> dict[str, Any]:
     if place.view == "group" and place.group:
-        return {"nearest": browse.nearest_class(collection, place.group)}
+        suggested = suggested_names(collection, collection.state, place.group).get(place.group, [])
+        return {"nearest": browse.nearest_class(collection, place.group), "suggested": suggested}
     if place.view == "pairs":
         return {"pairs": browse.pairs(collection)}
     if place.view == "audit":

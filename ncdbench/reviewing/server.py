@@ -13,6 +13,7 @@ import uvicorn
 
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.opening import open_collection
+from ncdbench.curation.suggested_names import prepare_suggestions
 from ncdbench.errors import UserError
 from ncdbench.reviewing.application import LOOPBACK, application
 
@@ -67,6 +68,8 @@ def review(
     collection = open_collection(run, labels, root)
     if not collection.photos.has_pictures:
         raise UserError("This run was made from features, so it has no pictures to review. `suggest` works on it.")
+    # The nouns are at hand, unless the run comes from another machine. The page need not wait for them.
+    Thread(target=prepare_suggestions, args=(collection,), daemon=True).start()
     served, waits = Review(collection, port), not _in_event_loop()
     stopping = "Ctrl+C stops." if waits else "The result's stop() ends it."
     print(f"Review at {served.address}\nEvery change is saved to {collection.labels_path}. {stopping}", flush=True)

@@ -23,6 +23,7 @@ const approveLabel = () => (hasSelection() ? "Approve" : listing.cursor ? `Appro
 // `bar` is where its button goes, `if` says whether it can be done, and `only` whether the button is there at all.
 const COMMANDS = [
   { does: "name", keys: ["n"], in: ["group"], if: hasGroup, bar: "tools", label: "Name", help: "Name or rename the whole cluster" },
+  { does: "takeSuggested", keys: ["t"], in: ["group"], if: () => state.screen.suggested?.length, help: "Take the first suggested name" },
   { does: "merge", keys: ["g"], in: ["group"], if: () => state.groups.length > 1, bar: "tools", label: "Merge", help: "Merge the cluster into another" },
   { does: "split", keys: ["s"], in: ["group"], if: hasGroup, bar: "tools", label: "Split", help: "Split the cluster in two" },
 
@@ -35,6 +36,7 @@ const COMMANDS = [
   { does: "move", keys: ["n"], in: ["all", "new", "flagged", "junk"], if: hasPhoto },
   { does: "reject", keys: ["r"], in: [...SORTED, "viewer"], if: isSorted, bar: "actions", label: "Not this class", help: "Not of this class: send it to the next best" },
   { does: "junk", keys: ["x"], in: [...SORTED, "viewer"], if: isSorted, bar: "actions", label: "Junk", help: "Mark as junk" },
+  { does: "findLike", keys: ["l"], in: [...SORTED, "viewer"], if: isSorted, bar: "actions", label: "Like this", help: "Search for photos like this one" },
   { does: "takeBack", keys: ["b"], in: [...SORTED, "viewer"], if: () => hasSelection() || shown()?.checked, only: () => !isJunk(), bar: "actions", label: "Uncheck", help: "Take an approval back, or put junk back" },
 
   { does: "answerYes", keys: ["a"], in: CARDS, if: hasPhoto, bar: "actions", label: "Yes", main: true },
@@ -59,6 +61,7 @@ const COMMANDS = [
   { does: "selectNone", keys: ["Escape"], in: GRIDS, help: "Select none" },
   { does: "toggleStacks", keys: ["v"], in: ["group"], help: "Show bursts as stacks, or each frame" },
   { does: "findPhoto", keys: ["/"], help: "Find a photo" },
+  { does: "findWords", keys: ["w"], help: "Search by words, or drop a picture on the page" },
   { does: "findClass", keys: ["c"], help: "Find a class" },
   { does: "filter", keys: ["f"], in: GRIDS, help: "Filter by time, place, camera or a column" },
 ];

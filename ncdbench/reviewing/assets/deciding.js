@@ -53,14 +53,21 @@ export const deciding = {
     const groups = groupsBy([state.screen.nearest?.name], group.name).filter(({ named }) => named);
     const title = `A name for all of ${group.name}`;
     const answer = await askName({ title, ok: "OK", groups, start: start ?? (group.named ? group.name : ""), asNew: (name) => `Name it “${name}”` });
-    if (!answer) return;
-    const body = { group: group.name, name: answer.name };
+    if (answer) await deciding.nameAs(answer.name, () => deciding.name(answer.typed));
+  },
+
+  takeSuggested: (name = state.screen.suggested[0]) => deciding.nameAs(name),
+
+  // `otherwise` follows if the name exists, and the user does not want to merge.
+  async nameAs(name, otherwise) {
+    const group = state.groupNamed(state.place.group);
+    const body = { group: group.name, name };
     try {
       await become("name", body);
     } catch (error) {
       if (!error.exists) throw error;
       if (await confirmMerge(group, error.exists)) await become("name", { ...body, merge: true });
-      else await deciding.name(answer.typed);
+      else await otherwise?.();
     }
   },
 

@@ -13,8 +13,8 @@ let timer;
 const takesShow = () => ["group", "all"].includes(state.place.view);
 
 export function isFiltered() {
-  const { text, show, where } = state.place;
-  return Boolean(text || (show !== "all" && takesShow()) || Object.keys(where).length);
+  const { text, show, where, sought } = state.place;
+  return Boolean(text || sought || (show !== "all" && takesShow()) || Object.keys(where).length);
 }
 
 export function drawFilters(isOffered) {

@@ -7,6 +7,7 @@ import { grid } from "./grid.js";
 import { listing } from "./listing.js";
 import { $ } from "./parts.js";
 import { drawCursor, show } from "./screen.js";
+import { searches } from "./searching.js";
 import { markSeen } from "./seen.js";
 import { sidebar } from "./sidebar.js";
 import { state } from "./state.js";
@@ -30,7 +31,7 @@ export const moving = {
     const leaves = (change.view ?? before.view) !== before.view || (change.group ?? before.group) !== before.group;
     viewer.close();
     if (leaves) await markSeen();
-    await show({ ...(leaves && { text: "", show: before.show === "new" ? "all" : before.show }), ...change }, { photo });
+    await show({ ...(leaves && { text: "", sought: null, show: before.show === "new" ? "all" : before.show }), ...change }, { photo });
     if (state.place.view === before.view) return;
     history.replaceState(before, "");
     history.pushState(state.place, "");
@@ -97,6 +98,15 @@ export const moving = {
     if (VIEWS[state.place.view].pane !== "photos") await moving.go({ view: "all" });
     focus($("find-photo"));
   },
+
+  async findWords() {
+    if (VIEWS[state.place.view].pane !== "photos") await moving.go({ view: "all" });
+    focus($("find-words"));
+  },
+
+  // `by` is "words", "photo" or "picture".
+  search: async (by, given) => moving.go(await searches[by](given)),
+  findLike: () => moving.search("photo"),
 
   async filter() {
     const fields = (await whileBusy("Reading when, where and how the photos were taken", knownColumns)).map(fieldFor);

@@ -9,6 +9,7 @@ import { listing } from "./listing.js";
 import { notify, toast } from "./messages.js";
 import { drawPair } from "./pairs.js";
 import { $, button, command, counted, element, fill, gallery, recall, remember } from "./parts.js";
+import { aboutSearch, drawSearch, drawSuggested } from "./searching.js";
 import { request } from "./server.js";
 import { sidebar } from "./sidebar.js";
 import { state, UNFILTERED } from "./state.js";
@@ -66,6 +67,8 @@ function draw(top) {
   sidebar.draw(screen, place);
   drawHeading(view);
   drawFilters(view.pane === "photos");
+  drawSearch();
+  drawSuggested(screen.suggested);
   for (const pane of ["photos", "card", "pair"]) $(pane).hidden = pane !== view.pane || isEmpty;
   drawEmpty(view, isEmpty && place.view !== "audit");
   drawAudit(place.view === "audit");
@@ -78,6 +81,7 @@ function drawHeading({ title, about, pane }) {
   const group = state.place.view === "group" && state.groupNamed(state.place.group);
   const matching = pane === "photos" && isFiltered() && `${listing.found.toLocaleString()} of `;
   Object.assign($("title"), { textContent: group?.name ?? title, className: group && !group.named ? "unnamed" : "" });
+  if (state.place.sought) return fill($("subtitle"), aboutSearch(state.place.sought));
   if (!group) return fill($("subtitle"), matching ? `${counted(listing.total, "photo")} found.` : about);
   const showNew = group.new > 0 && button(`${group.new.toLocaleString()} new`, () => command("go", { show: "new" }), { className: "new" });
   fill($("subtitle"), showNew, matching, counted(group.size, "photo"), state.place.order === "typical" && ", from typical to doubtful");

@@ -2,7 +2,7 @@
 
 import { recall } from "./parts.js";
 
-export const UNFILTERED = { text: "", show: "all", where: {} };
+export const UNFILTERED = { text: "", show: "all", where: {}, sought: null };
 
 export const state = {
   place: recall("place") ?? { view: "group", group: "", order: "typical", stacks: true, ...UNFILTERED },
