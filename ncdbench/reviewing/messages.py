@@ -65,6 +65,7 @@ class Spot(BaseModel):
 class Look(FromTab):
     place: Place = Place()
     spot: Spot = Spot()
+    otherwise: str = ""  # the group to show if nothing is left of the one asked for
 
 
 class Action(FromTab):

@@ -30,7 +30,7 @@ def routes(collection: Collection) -> APIRouter:
         """All that a tab draws. The overview is read first, so that its version is never newer than the rest."""
         collection.refresh()
         overview, editor = browse.overview(collection), Editor(collection, tab=look.tab)
-        place, gone = _still_there(collection, look.place, [group["name"] for group in overview["groups"]])
+        place, gone = _still_there(collection, look, [group["name"] for group in overview["groups"]])
         return Json(
             {
                 "title": collection.title,
@@ -128,12 +128,13 @@ def routes(collection: Collection) -> APIRouter:
     return router
 
 
-def _still_there(collection: Collection, place: Place, groups: list[str]) -> tuple[Place, str]:
+def _still_there(collection: Collection, look: Look, groups: list[str]) -> tuple[Place, str]:
     """The place to show, and what became of the group that was asked for if it is gone."""
+    place = look.place
     if place.view != "group" or place.group in groups:
         return place, ""
     fate: dict[str, Any] = browse.fate(collection, place.group) if place.group else {"name": None, "message": ""}
-    group = fate["name"] if fate["name"] in groups else next(iter(groups), "")
+    group = next((name for name in (fate["name"], look.otherwise, *groups) if name in groups), "")
     return place.model_copy(update={"group": group}), fate["message"]
 
 

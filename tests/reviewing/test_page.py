@@ -285,6 +285,16 @@ def test_the_place_is_kept_after_an_action_and_a_reload(tab):
     assert tab.find(".tile").count() < 30
 
 
+def test_an_emptied_cluster_leads_on_to_the_next_until_none_is_left(tab):
+    first, _, third = tab.find("#rows b").all_inner_texts()
+    tab.press("j")
+    for following in (third, first, "Classes and clusters"):
+        tab.press("Control+a", "x")
+        assert tab.text("#title") == following
+    tab.press(*"nagsx234567", "z")
+    assert tab.text("#title") == first
+
+
 def test_a_small_window_shows_every_button_and_some_photos(tab):
     tab.page.set_viewport_size({"width": 800, "height": 500})
     for button in tab.find("main button:visible, #finish button, #views button:visible").all():
@@ -348,7 +358,7 @@ def test_an_audit_gives_the_accuracy(tab):
     tab.click("Audit")
     tab.click("Start an audit")
     tab.page.keyboard.type("10")
-    tab.press("Enter", *"aaaaarrrr")
+    tab.press("Enter", *"aaaarr", "Enter", *"rra", "Escape")  # also at full size
     tab.find(".answer.own").click()
     expect(tab.find("#audit .figure")).to_contain_text("% right, with a 95% interval")
     assert 55 <= int(tab.text("#audit .figure b")[:-1]) <= 70

@@ -13,7 +13,7 @@ export async function drawCard() {
   const start = listing.cursor - (listing.cursor % IN_STRIP);
   const [likely] = await Promise.all([request(`photo/${photo}/likely`), listing.lacks(start, start + IN_STRIP) && listing.load(start, start + IN_STRIP)]);
   const isNamed = state.groupNamed(name)?.named;
-  fill($("card-photo"), Object.assign(wholePhoto(photo), { title: image, onclick: () => command("enlarge", photo, [photo]) }));
+  fill($("card-photo"), Object.assign(wholePhoto(photo), { title: image, onclick: () => command("enlarge", photo) }));
   $("card-question").textContent = isNamed ? `Is this ${name}?` : `Does this belong in ${name}?`;
   fill($("card-answers"), ...likely.map((group) => answer(photo, group, group.name === name)));
   const coming = Array.from({ length: IN_STRIP }, (_, offset) => listing.known.get(start + offset)?.photo).filter((other) => other !== undefined);

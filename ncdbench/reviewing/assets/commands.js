@@ -53,9 +53,8 @@ const COMMANDS = [
   { does: "export", keys: ["e"], bar: "finish", label: "Export", main: true, help: "Export the collection" },
   { does: "help", keys: ["?"], bar: "history", label: "Keys" },
 
-  { does: "enlarge", keys: ["Enter"], in: GRIDS, if: hasPhoto, help: "Full size, where keys act on the photo shown" },
-  { does: "enlargeCard", keys: ["Enter"], in: CARDS, if: hasPhoto },
-  { does: "close", keys: ["Enter", "Escape"], in: ["viewer"] },
+  { does: "close", keys: ["Enter", "Escape"], in: ["viewer", ...CARDS], only: () => viewer.isOpen },
+  { does: "enlarge", keys: ["Enter"], in: [...GRIDS, ...CARDS], if: hasPhoto, help: "Full size, where keys act on the photo shown" },
   { does: "toggle", keys: ["Space"], in: GRIDS, if: hasPhoto, help: "Select the photo; so does a click on its corner" },
   { does: "selectAll", keys: ["Ctrl+a"], in: GRIDS, if: hasPhoto, help: "Select all" },
   { does: "selectNone", keys: ["Escape"], in: GRIDS, help: "Select none" },
@@ -66,7 +65,8 @@ const COMMANDS = [
   { does: "filter", keys: ["f"], in: GRIDS, help: "Filter by time, place, camera or a column" },
 ];
 
-const context = () => (viewer.isOpen ? "viewer" : state.place.view);
+// A question is still a question at full size.
+const context = () => (viewer.isOpen && !CARDS.includes(state.place.view) ? "viewer" : state.place.view);
 const offeredIn = (where) => COMMANDS.filter((one) => (!one.in || one.in.includes(where)) && (!one.only || one.only()));
 const isPossible = (one) => !one.if || Boolean(one.if());
 const keyName = (key) => key.replace(/\b[a-z]$/, (letter) => letter.toUpperCase());

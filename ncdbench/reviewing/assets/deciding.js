@@ -32,9 +32,8 @@ function groupsBy(first, without) {
 // The class that a cluster has become takes its row in the list, so that J leads on to the next one.
 async function become(action, body) {
   const done = await send(action, body);
-  const isLeft = done.name && done.name !== "junk";
-  if (isLeft) sidebar.putAfter(done.name, body.group);
-  await show({ group: isLeft ? done.name : (sidebar.neighbour(body.group, 1) ?? sidebar.neighbour(body.group, -1)) }, { stay: isLeft });
+  if (done.name) sidebar.putAfter(done.name, body.group);
+  await show({ group: done.name || body.group }, { stay: true });
   toast(done.message);
 }
 

@@ -68,8 +68,6 @@ export const moving = {
     await drawCursor();
   },
 
-  enlargeCard: () => moving.enlarge(listing.current.photo, [listing.current.photo]),
-
   async close() {
     viewer.close();
     await drawCursor();

@@ -36,7 +36,9 @@ export async function show(change = {}, { photo, stay = false, sorted = false } 
   const spot = (isSame && here) || spots.get(keyOf(place)) || { top: 0 };
   const selected = isSame ? [...listing.selected] : [];
   const wanted = { ...spot, ...grid.window(spot.top), photo: photo ?? spot.photo, selected, steady: isSame && !sorted };
-  const screen = await request("screen", { seen: state.seen, place, spot: wanted });
+  const otherwise = sidebar.neighbour(place.group, 1) ?? sidebar.neighbour(place.group, -1);
+  const screen = await request("screen", { seen: state.seen, place, spot: wanted, otherwise });
+  if (screen.gone) viewer.close(); // or the next key would fall on another cluster's photo
   const top = isSame && here ? grid.top : spot.top; // the user may have scrolled meanwhile
   Object.assign(state, { screen, place: { ...place, group: screen.group } });
   listing.take(screen.listing);
