@@ -42,10 +42,18 @@ def name_a_third(features: np.ndarray, truth: np.ndarray, clusters: np.ndarray) 
 
 
 def move_strays(features: np.ndarray, truth: np.ndarray, clusters: np.ndarray) -> Work:
-    """Also takes two photos of other classes out of each of a second third of the clusters."""
+    """Also takes ten photos of other classes out of each of a second third of the clusters."""
     labels, checked = name_a_third(features, truth, clusters)
     is_stray = (clusters % 3 == 1) & (truth != majorities(truth, clusters)[clusters])
-    checked[pd.Series(np.flatnonzero(is_stray)).groupby(clusters[is_stray]).head(2)] = True
+    checked[pd.Series(np.flatnonzero(is_stray)).groupby(clusters[is_stray]).head(10)] = True
+    return np.where(checked, truth, labels), checked
+
+
+def move_typical(features: np.ndarray, truth: np.ndarray, clusters: np.ndarray) -> Work:
+    """Instead starts a class with five photos of the commonest kind in each of them."""
+    labels, checked = name_a_third(features, truth, clusters)
+    is_usual = (clusters % 3 == 1) & (truth == majorities(truth, clusters)[clusters])
+    checked[pd.Series(np.flatnonzero(is_usual)).groupby(clusters[is_usual]).head(5)] = True
     return np.where(checked, truth, labels), checked
 
 
@@ -63,6 +71,7 @@ def answer(share: float) -> Callable[[np.ndarray, np.ndarray, np.ndarray], Work]
 REVIEWS = {
     "a third of the clusters named": name_a_third,
     "and strays moved": move_strays,
+    "and classes started": move_typical,
     "half an answer a class": answer(0.5),
     "two answers a class": answer(2),
 }

@@ -20,6 +20,8 @@ from ncdbench.data.spreadsheets import restored
 from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
+SIZE_CHANGE = 0.2  # photos may have been deleted since a table was written
+
 
 def edited_sheet(labels: Any) -> Sheet | None:
     """None for labels of any other kind."""
@@ -49,7 +51,9 @@ def take_sheet(collection: Collection, sheet: Sheet, path: Path | None) -> None:
             return ""
         collection.journal.set_note(key, True)
         title = (
-            _name_clusters(state, sheet) if is_of_clusters(sheet) else _correct_photos(collection, state, sheet, path)
+            _name_clusters(collection, state, sheet)
+            if is_of_clusters(sheet)
+            else _correct_photos(collection, state, sheet, path)
         )
         note(title)
         return title
@@ -59,7 +63,7 @@ def take_sheet(collection: Collection, sheet: Sheet, path: Path | None) -> None:
         tables.release(path)
 
 
-def _name_clusters(state: State, sheet: Sheet) -> str:
+def _name_clusters(collection: Collection, state: State, sheet: Sheet) -> str:
     names, labels = ([clean_label(cell) for cell in sheet.column(sheet.place(head))] for head in ("name", "label"))
     was = restored({*names, *labels} - {""}, state.names[JUNKED + 1 :], lambda _: sheet.source)
     wanted: dict[str, tuple[int, str]] = {}
@@ -72,6 +76,7 @@ def _name_clusters(state: State, sheet: Sheet) -> str:
             late.append(f"{name} ({sheet.where(line)})")
         elif class_key(wanted.setdefault(name, (line, label))[1]) != class_key(label):
             raise UserError(f"{sheet.where(line)}: {name} has two labels. Keep one row.")
+    _refuse_other_clusters(collection, sheet, {line: name for name, (line, _) in wanted.items()})
     if late:
         warn(f"These groups are gone, or were named since, so their labels are left out: {some(late, 10)}")
     # A class that gives up its name makes way first, so that two can swap theirs.
@@ -87,6 +92,22 @@ def _name_clusters(state: State, sheet: Sheet) -> str:
         if target != name:
             decisions.rename(state, name, target)
     return f"{sheet.source} has named {len(wanted):,} groups."
+
+
+def _refuse_other_clusters(collection: Collection, sheet: Sheet, named: dict[int, str]) -> None:
+    """Every pile has a novel-000, so only the sizes can tell that a table is of other clusters."""
+    digits = ("".join(filter(str.isdecimal, cell.removesuffix(".0"))) for cell in sheet.column(sheet.place("size")))
+    others = {named[line]: int(size) for line, size in zip(sheet.lines, digits, strict=True) if line in named and size}
+    state = State.empty(collection.state.pictures)
+    for change in collection.journal.changes():
+        state.apply(change)
+        sizes = dict(zip(state.names, state.sizes.tolist(), strict=True))
+        others = {name: size for name, size in others.items() if abs(sizes.get(name, 0) - size) > SIZE_CHANGE * size}
+    if 2 * len(others) > len(named):
+        raise UserError(
+            f"{sheet.source} is of other clusters than this collection's: {some(others)} never had such sizes. "
+            "Fill in the clusters.csv that `discover` writes for these photos."
+        )
 
 
 def _correct_photos(collection: Collection, state: State, sheet: Sheet, path: Path | None) -> str:

@@ -16,11 +16,11 @@ from ncdbench.curation.classifier import TEMPERATURE, whitened_space
 from ncdbench.curation.vectors import group_sums, leaving_half, unit
 
 NEIGHBOURS = 10
-TYPICAL = 0.2  # labelled photos speak for their cluster if they are, on average, more typical than this share of it
+TYPICAL = 0.2  # answers speak for their cluster if they are, on average, more typical than this share of it
+FEWEST_PICKED, TYPICAL_PICKED = 4, 0.5  # photos that were moved out of it must be more, and more typical
 MINGLED, STRANGE = 0.6, 0.1  # see `mingling`
-MARGIN = 0.05  # of cosine, by which another group must fit better for a photo to leave an untouched one
+MARGIN = 0.15  # of cosine, by which another group must fit better for a photo to leave an untouched one
 MOST_LEAVING = 0.1  # of an untouched group
-FEWEST_PICKED = 4  # so many photos that were moved out of a cluster say as much about it as one answer
 ROUNDS = 2
 BLOCK = 8192
 
@@ -51,15 +51,23 @@ def updated(situation: Situation, *, spread: bool = True) -> tuple[np.ndarray, n
     sorting = _Sorting(situation)
     loose = np.zeros(len(situation.groups), bool)
     if spread:
-        touched = situation.origins[situation.labelled & (situation.origins != situation.groups)]
-        loose = np.isin(situation.groups, touched)
+        answered = situation.origins[situation.labelled & ~situation.picked & (situation.origins != situation.groups)]
+        loose = np.isin(situation.groups, answered)
         sorting.follow_labels()
+        loose |= sorting.groups != situation.groups
         sorting.join_mingled()
     sorting.settle(loose, MOST_LEAVING if spread else 0)
     sorting.part_strangers()
     if situation.count:
         sorting.reach(situation.count)
     return sorting.groups, sorting.confidence()
+
+
+def _speak(ranks: np.ndarray, picked: np.ndarray) -> bool:
+    """Whether the photos of one class speak for the cluster that they came from. `ranks` say how typical they are."""
+    if not picked.all():
+        return bool(ranks[~picked].mean() > TYPICAL)
+    return len(ranks) >= FEWEST_PICKED and bool(ranks.mean() > TYPICAL_PICKED)
 
 
 class _Sorting:
@@ -108,14 +116,10 @@ class _Sorting:
             # Each of the rest is measured against the others, as the witnesses are.
             usual = np.sort(np.einsum("ij,ij->i", self.points[rest], unit(sums[cluster] - self.points[rest])))
             ranks = np.searchsorted(usual, self.points[own] @ unit(sums[cluster])) / len(usual)
-            weights = np.where(given.picked[own], 1 / FEWEST_PICKED, 1)
             classes = [int(group) for group in np.unique(given.groups[own]) if self.may_join(cluster, group)]
-            speaking = [
-                group
-                for group in classes
-                if weights[its := given.groups[own] == group].sum() >= 1 and ranks[its].mean() > TYPICAL
-            ]
-            if speaking:
+            if any(
+                _speak(ranks[its], given.picked[own[its]]) for its in (given.groups[own] == each for each in classes)
+            ):
                 nearest = np.array(classes)[(self.points[rest] @ seeds[classes].T).argmax(1)]
                 self.join(cluster, int(np.bincount(nearest).argmax()))
                 self.groups[rest] = np.where(given.labelled[rest], self.groups[rest], nearest)
@@ -132,7 +136,9 @@ class _Sorting:
     def join_mingled(self) -> None:
         """A cluster joins a class whose photos are its neighbours nearly as often as its own are."""
         classes = np.flatnonzero(self.given.is_class)
-        mingling = self.mingling(self.groups, self.count)[:, classes]
+        # A photo that was taken out of a cluster lies among it anyway, so it proves nothing here.
+        taken_out = (self.given.origins != self.groups) & np.isin(self.given.origins, np.flatnonzero(self.sizes()))
+        mingling = self.mingling(np.where(taken_out, -1, self.groups), self.count)[:, classes]
         for cluster in np.flatnonzero(self.movable() & (mingling.max(1, initial=0) > MINGLED)).tolist():
             if self.may_join(cluster, best := classes[mingling[cluster].argmax()]):
                 self.join(cluster, best)

@@ -122,6 +122,12 @@ def test_clusters_csv_names_whole_clusters_and_is_not_overwritten_meanwhile(disc
     assert after["name"].nunique() == 2 and set(after["source"]) == {"model"}
 
 
+def test_the_clusters_csv_of_other_photos_names_nothing(desk, discover):
+    with pytest.raises(ncdbench.UserError, match="other clusters"):
+        discover(labels=pd.DataFrame({"name": ["novel-000", "novel-001"], "size": [40, 7], "label": ["cat", "dog"]}))
+    assert set(desk.names().values()) == {"novel-000", "novel-001", "novel-002"}
+
+
 def test_two_classes_swap_their_names_in_clusters_csv(desk, discover):
     desk.editor.name(desk.group("r"), "green")
     desk.editor.name(desk.group("g"), "red")

@@ -46,6 +46,16 @@ def test_strays_that_are_taken_out_do_not_draw_their_cluster_along(situation, pi
     assert (groups == np.where(truth == 0, 10, truth)).all()
 
 
+@pytest.mark.parametrize(("moved", "follows"), [(1, False), (3, False), (8, True)])
+def test_a_cluster_follows_many_typical_photos_that_were_moved_but_not_a_few(situation, moved, follows):
+    make, truth = situation
+    members = np.flatnonzero(truth == 2)
+    features = make().features[members]
+    typical = members[np.argsort(-features @ features.mean(0))[:moved]]
+    groups = updated(make(labels={10: typical}, checked=True, picked=True))[0]
+    assert (groups == 10).sum() == (30 if follows else moved)
+
+
 @pytest.mark.parametrize("apart", [[], [(6, 10)]])
 def test_the_other_half_of_a_class_joins_it_unless_they_were_called_different(situation, apart):
     make, truth = situation
