@@ -13,6 +13,7 @@ import torch
 
 from benchmarks.piles import RARE, Pile, piles
 from ncdbench.clustering.automatic import sort_features
+from ncdbench.clustering.questions import questions
 
 LABELS = {"none": 0, "three": 3, "half": 0.5}
 
@@ -22,12 +23,16 @@ def trial(pile: Pile, labelling: str) -> dict:
     found = sort_features(pile.features, labels)
     row = {"data": pile.data, "shape": pile.shape, "labels": labelling, "photos": len(labels), "classes": pile.classes}
     row |= {"count": len(found.model.centres), "accuracy": pile.accuracy(found.clusters, labels < 0)}
+    row["seconds"] = time.process_time() - began
+    if labelling == "none":
+        asked = questions(pile.features, labels >= 0, 2 * pile.classes)
+        row["met"] = 100 * len(pile.truth[asked].unique()) / pile.classes
     if pile.shape == "dominant":
         # A cluster is a part of the class that most of its photos have.
         owners, sizes = pd.crosstab(found.clusters, pile.truth).idxmax(axis=1), pile.truth.bincount().numpy()
         rare = np.flatnonzero((sizes >= RARE) & (sizes < sizes.max()))
         row |= {"parts": (owners == sizes.argmax()).sum(), "rare found": 100 * np.isin(rare, owners).mean()}
-    return row | {"seconds": time.process_time() - began}
+    return row
 
 
 def factor(ratios: pd.Series) -> float:
@@ -43,6 +48,8 @@ def print_summary(rows: pd.DataFrame) -> None:
         "By shape": rows.groupby(["shape", "labels"], sort=False).agg(columns).unstack(),
         "All piles": rows.groupby("labels", sort=False).agg(columns | {"count": "size"}),
     }
+    if "met" in rows:
+        tables["Classes met by two questions a class"] = rows.groupby("shape", sort=False)["met"].mean()
     if "grown" in counts:
         tables["Eightfold"] = (counts["grown"] / counts["an eighth"]).groupby("labels").agg(factor)
     if "parts" in rows:

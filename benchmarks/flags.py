@@ -4,8 +4,10 @@ python -m benchmarks.flags [DATA...]    folders of class folders under the data 
 """
 
 import io
+import shutil
 from collections.abc import Callable
-from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -14,15 +16,15 @@ from torch import Tensor
 
 from benchmarks.domains import Domain, domains, print_means
 from benchmarks.speed import image_source
+from ncdbench import files
 from ncdbench.clustering.calibration import calibration
 from ncdbench.clustering.familiarity import unfamiliar
 from ncdbench.clustering.matching import matched_correctly
 from ncdbench.clustering.refine import refine
-from ncdbench.clustering.screening import doubtful_labels, screen
+from ncdbench.clustering.screening import doubtful_labels
 from ncdbench.config.options import RunOptions
-from ncdbench.losses.basics import unit
 
-PLANTED = 24
+PLANTED = 16
 
 
 def saved(image: Image.Image, quality: int) -> Image.Image:
@@ -38,26 +40,50 @@ EDITS: list[Callable[[Image.Image], Image.Image]] = [
 ]
 
 
-def copies_of(domain: Domain) -> Tensor:
-    source = image_source(domain.name, RunOptions(preset="quick"))
-    pictures = source.dataset.training.pictures.some(np.arange(PLANTED))
-    edited = replace(pictures, open=lambda row, side: EDITS[row % len(EDITS)](pictures.open(row, 224)))
-    return unit(source.viewer.features(edited, stored=False)[:, 0])
+TURNS = list(Image.Transpose)
+
+
+def plant(name: str, folder: Path) -> None:
+    """Some classes of a set, with copies, bursts and strays. A file's name begins with what it is."""
+    random = np.random.default_rng(0)
+    classes = sorted((files.data_root() / name / "train").iterdir())
+    random.shuffle(classes)
+    good = [path for each in classes[:12] for path in sorted(each.iterdir())[:20]]
+    random.shuffle(good)
+    for place, path in enumerate(good):
+        shutil.copy(path, folder / f"good-{place}{path.suffix}")
+    for place, path in enumerate(good[: 3 * PLANTED]):
+        image = Image.open(path).convert("RGB")
+        if place < PLANTED:
+            EDITS[place % len(EDITS)](image).save(folder / f"edited-{place}.png")
+        elif place < 2 * PLANTED:
+            image.transpose(TURNS[place % len(TURNS)]).save(folder / f"turned-{place}.jpg", quality=85)
+        else:  # as the next frame from a camera in the hand
+            shift = random.uniform(-0.04, 0.04, 2) * image.size
+            moved = image.rotate(2, Image.Resampling.BICUBIC, translate=tuple(shift), fillcolor=image.getpixel((0, 0)))
+            moved.save(folder / f"shaken-{place}.png")
+    # Strays are everyday objects, one of a kind; among those, they are groceries.
+    others = sorted((files.data_root() / ("grocery" if name == "caltech101" else "caltech101") / "train").iterdir())
+    for place, each in enumerate(others[:: len(others) // 8][:8]):
+        shutil.copy(path := min(each.iterdir()), folder / f"stray-{place}{path.suffix}")
 
 
 def percent(mask: np.ndarray | Tensor) -> float:
     return 100 * float(np.mean(np.asarray(mask)))
 
 
-def screening(domain: Domain, strays: Tensor) -> dict:
-    good = len(domain.truth)
-    outliers, groups = screen(torch.cat([domain.centre, copies_of(domain), strays]))
-    is_repeat = ~np.isin(np.arange(len(groups)), np.unique(groups, return_index=True)[1])
-    return {
-        "copies found": percent(is_repeat[good : good + PLANTED]),
-        "strays found": percent(outliers[good + PLANTED :]),
-        "good flagged": percent((outliers | is_repeat)[:good]),
-    }
+def screening(name: str) -> dict:
+    with TemporaryDirectory() as folder:
+        plant(name, Path(folder))
+        source = image_source(folder, RunOptions(preset="quick"))
+        kinds, places = np.array([Path(each).stem.split("-") for each in source.dataset.names]).T
+        is_copy, is_outlier = source.flags == "duplicate", source.flags == "outlier"
+    copied = {kind: places[kinds == kind] for kind in ("edited", "turned", "shaken")}
+    # Either of a pair may be called the original.
+    row = {f"{kind} found": percent(np.isin(own, places[is_copy])) for kind, own in copied.items()}
+    is_plain = (kinds == "good") & (places.astype(int) >= 3 * PLANTED)
+    false = {"good called copies": percent(is_copy[is_plain]), "good called strays": percent(is_outlier[is_plain])}
+    return row | {"strays found": percent(is_outlier[kinds == "stray"])} | false
 
 
 def novelty(domain: Domain) -> dict:
@@ -96,13 +122,4 @@ def labelling(domain: Domain) -> dict:
 
 
 if __name__ == "__main__":
-    loaded = list(domains())
-    rows = []
-    for domain in loaded:
-        # Strays are everyday objects, one of a kind; among those, they are birds.
-        other = next(
-            each for each in loaded if each.name == ("birds100" if domain.name == "caltech101" else "caltech101")
-        )
-        strays = other.centre[np.unique(other.truth, return_index=True)[1][:PLANTED]]
-        rows.append({"data": domain.name} | screening(domain, strays) | novelty(domain) | labelling(domain))
-    print_means(rows)
+    print_means([{"data": each.name} | screening(each.name) | novelty(each) | labelling(each) for each in domains()])

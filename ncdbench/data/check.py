@@ -22,7 +22,7 @@ from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
 CHUNK = 512
-DECODING = 3  # raise it when a file would decode otherwise, so that what is remembered of it is found out anew
+DECODING = 4  # raise it when a file would decode otherwise, so that what is remembered of it is found out anew
 # After the 8 bytes of a content's hash comes one byte of these marks, and then the picture's look.
 OBLONG, ADJUSTED, BLANK, PAGED = 1, 2, 4, 8
 # A picture that is squeezed or adjusted gets another fingerprint than its bytes would, and so other stored views.
@@ -150,7 +150,8 @@ def _read(path: Path) -> bytes | str:
     if not path.is_file():  # opening a pipe would wait for ever
         return "not a file"
     try:
-        picture = open_picture(path, min_side=BLANK_SIDE)  # a JPEG decoded small is still read to its end
+        # A JPEG decoded small is still read to its end. Any smaller, and its padded edge would shift its look.
+        picture = open_picture(path, min_side=4 * BLANK_SIDE)
     except UnreadableImage as error:
         return error.reason
     with path.open("rb") as file:

@@ -8,6 +8,7 @@ from ncdbench.data.features import FeatureRows
 from ncdbench.data.table import some
 from ncdbench.errors import UserError
 from ncdbench.inputs.dataset import Dataset
+from ncdbench.inputs.pixels import has_fixed_cameras
 
 
 def check_content(dataset: Dataset) -> None:
@@ -25,6 +26,11 @@ def check_content(dataset: Dataset) -> None:
     elif blank[pile].sum() > pile.sum() / 2:
         warn(f"{blank[pile].sum()} of the {pile.sum()} unlabelled pictures are blank. Check how they were made.")
     _warn_of_repeats(dataset, what)
+    if not isinstance(dataset.split.images, FeatureRows) and has_fixed_cameras(dataset):
+        warn(
+            "Most photos share their background with others, as from fixed cameras, so the clusters may follow the "
+            "site and not the subject. To sort by subject, crop each photo to it, and give the crops."
+        )
 
 
 def _settle_blank(dataset: Dataset, rows: np.ndarray) -> None:

@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from ncdbench.clustering.bursts import joined
 from ncdbench.clustering.screening import screen
+from ncdbench.data.features import FeatureRows
 from ncdbench.inputs.dataset import Dataset
+from ncdbench.inputs.pixels import turned_copies
+from ncdbench.inputs.times import capture_times
 
 
 def flags_of(dataset: Dataset, features: Tensor | None) -> np.ndarray:
@@ -14,8 +18,11 @@ def flags_of(dataset: Dataset, features: Tensor | None) -> np.ndarray:
     rows = np.flatnonzero(~blank)
     groups = dataset.training.pictures.fingerprints[rows]
     if features is not None and len(rows):
-        outliers, groups = screen(features[rows] if blank.any() else features)
+        times = capture_times(dataset.split.images.path(row) for row in dataset.training.rows[rows])
+        outliers, groups = screen(features[rows] if blank.any() else features, times)
         flags[rows[outliers]] = "outlier"
+        if not isinstance(dataset.split.images, FeatureRows):
+            groups = joined(len(rows), groups[turned_copies(dataset, rows)])[groups]
     repeated = pd.Index(groups).duplicated(keep=False)
     alike = pd.DataFrame([_rank(dataset, row) for row in rows[repeated]], columns=["pile", "small", "long", "row"])
     alike = alike.assign(group=groups[repeated]).sort_values(["pile", "small", "long", "row"])

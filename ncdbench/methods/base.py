@@ -26,6 +26,7 @@ class Context:
     classes: int = 0  # known and novel; a guess while the count is still to be estimated
     single_view: bool = False  # each image is one fixed feature
     labelled: bool = True  # some class is known
+    true_count: bool = True  # a benchmark, with its own number of classes
 
     @property
     def can_pretrain(self) -> bool:

@@ -44,7 +44,8 @@ class Refine(Method["Refine.Config"]):
         schedule |= {"epochs": 12, "batch_size": 128}
         if is_gcd and trained:  # at the papers' rate, pretraining erases what tells the novel classes apart
             schedule |= {"pretrain_backbone_lr": 1e-3, "pretrain_from_means": True}
-        return schedule | {"trained": trained, "sides_apart": not is_gcd, "centres_from": "ward"}
+        start = "ward" if context.true_count else "either"  # benchmarks are even, and Ward's tree is the better there
+        return schedule | {"trained": trained, "sides_apart": not is_gcd, "centres_from": start}
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:

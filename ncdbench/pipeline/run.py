@@ -1,6 +1,6 @@
 """A run whose options suit its data, and whose folder is known. Nothing here stores or trains."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +28,8 @@ class Run:
 
     def config_for(self, classes: int) -> Config:
         request, recipe = self.request, self.inputs.recipe
-        context = recipe.context(classes, len(self.inputs.dataset.known_classes))
+        known, novel = len(self.inputs.dataset.known_classes), len(self.inputs.dataset.definition["novel_classes"])
+        context = replace(recipe.context(classes, known), true_count=novel > 0 and self.count == known + novel)
         return resolve(request.kind, context, recipe.backbone, request.values)
 
     @cached_property
