@@ -19,7 +19,7 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.collection_speed import large_run
-from ncdbench.curation.opening import collection_in_run
+from ncdbench.curation.load import collection_in_run
 from ncdbench.data.memory import HeldImages
 from ncdbench.records.folder import RunFolder
 from ncdbench.reviewing.server import Review

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ncdbench.curation.commands import export as export
     from ncdbench.curation.commands import suggest as suggest
     from ncdbench.curation.discover import discover as discover
-    from ncdbench.curation.opening import collection as collection
+    from ncdbench.curation.load import collection as collection
     from ncdbench.curation.predict import predict as predict
     from ncdbench.curation.search import search as search
     from ncdbench.listing import list_names as list_names
@@ -44,7 +44,7 @@ _MODULES = {
     "audit": "curation.commands",
     "export": "curation.commands",
     "search": "curation.search",
-    "collection": "curation.opening",
+    "collection": "curation.load",
     "review": "reviewing.server",
     "RefineClustering": "clustering.estimator",
     "sweep": "sweeping.sweep",

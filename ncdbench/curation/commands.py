@@ -10,7 +10,7 @@ from ncdbench.curation import audit as audits
 from ncdbench.curation.actions import Editor
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.export import check_export
-from ncdbench.curation.opening import collection_of, open_collection
+from ncdbench.curation.load import collection_of
 from ncdbench.curation.questions import worth_asking
 from ncdbench.curation.state import Kind, State
 from ncdbench.data.finding import settle
@@ -36,7 +36,7 @@ def suggest(
     """
     if count < 1:
         raise UserError(f"--count is a number of photos, 1 or more, not {count}.")
-    collection = open_collection(run, labels, root)
+    collection = collection_of(RunFolder.open(run), labels, root, to_work=True)
     listed = [*photos_in(collection, out), *(photo for photo in collection.labels.home.lines.tolist() if photo >= 0)]
     photos = worth_asking(collection, count, listed)
     if len(photos) < count:
@@ -70,7 +70,7 @@ def audit(
         raise UserError("--answers reads an audit, and --count and --out draw one. Do one at a time.")
     if seed is not None and seed < 0:
         raise UserError(f"--seed must be 0 or more, not {seed}.")
-    collection = open_collection(run, labels, root)
+    collection = collection_of(RunFolder.open(run), labels, root, to_work=True)
     if answers is not None:
         return _score(collection, Path(answers).expanduser() if isinstance(answers, str | Path) else answers)
     wanted, listed, tables = USUAL_AUDIT if count is None else count, photos_in(collection, out), []

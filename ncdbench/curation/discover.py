@@ -13,7 +13,7 @@ from ncdbench.console import stderr
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.exif import PLACE
 from ncdbench.curation.export import TABLE, check_export, export_collection
-from ncdbench.curation.opening import collection_in_run, collection_of
+from ncdbench.curation.load import collection_in_run, collection_of
 from ncdbench.curation.rerun import run_pile, sorted_pile
 from ncdbench.curation.sheets import edited_sheet, is_of_clusters
 from ncdbench.curation.state import JUNKED

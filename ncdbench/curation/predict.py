@@ -17,7 +17,7 @@ from ncdbench.console import stderr, warn
 from ncdbench.curation.classifier import UNCALIBRATED
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.confidence import confidence_of
-from ncdbench.curation.opening import collection_in_run, collection_of
+from ncdbench.curation.load import collection_in_run, collection_of
 from ncdbench.curation.photos import places_among
 from ncdbench.data.features import FeatureRows, is_feature_file, read_features
 from ncdbench.data.folders import gather_images

@@ -16,7 +16,7 @@ from ncdbench.curation import adoption
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.doubts import report_doubts
 from ncdbench.curation.lasting import lasting_names, what_moved
-from ncdbench.curation.opening import begin, journal_at, keep_labels, latest_run, name_labels, note_run
+from ncdbench.curation.load import begin, journal_at, keep_labels, latest_run, name_labels, note_run
 from ncdbench.curation.photos import Photos, places_among
 from ncdbench.curation.places import place_of
 from ncdbench.curation.sheets import take_sheet

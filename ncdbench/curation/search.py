@@ -10,7 +10,7 @@ import pandas as pd
 from ncdbench.class_names import clean_label
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.commands import ask, photos_in
-from ncdbench.curation.opening import collection_of
+from ncdbench.curation.load import collection_of
 from ncdbench.curation.state import JUNKED
 from ncdbench.curation.suggested_names import lexicon_of
 from ncdbench.curation.vectors import unit

@@ -12,9 +12,10 @@ from threading import Thread
 import uvicorn
 
 from ncdbench.curation.collection import Collection
-from ncdbench.curation.opening import open_collection
+from ncdbench.curation.load import collection_of
 from ncdbench.curation.suggested_names import prepare_suggestions
 from ncdbench.errors import UserError
+from ncdbench.records.folder import RunFolder
 from ncdbench.reviewing.application import LOOPBACK, application
 
 
@@ -65,7 +66,7 @@ def review(
 
     In a notebook, or any running event loop, it returns at once and serves until the result's `stop()`.
     """
-    collection = open_collection(run, labels, root)
+    collection = collection_of(RunFolder.open(run), labels, root, to_work=True)
     if not collection.photos.has_pictures:
         raise UserError("This run was made from features, so it has no pictures to review. `suggest` works on it.")
     # The nouns are at hand, unless the run comes from another machine. The page need not wait for them.

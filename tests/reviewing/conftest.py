@@ -6,7 +6,6 @@ import pytest
 from PIL import ExifTags, Image
 
 import ncdbench
-from ncdbench.curation.opening import open_collection
 from ncdbench.reviewing.server import Review
 
 
@@ -40,6 +39,6 @@ def run(sorted_once, monkeypatch):
 
 @pytest.fixture
 def served(run):
-    served = Review(open_collection(run))
+    served = Review(ncdbench.collection(run))
     yield served
     served.stop()

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ncdbench.curation.opening import open_collection
+import ncdbench
 from ncdbench.reviewing.server import Review
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -324,7 +324,7 @@ def test_after_a_stop_or_a_restart_the_old_tab_says_so(tab, served, run):
     served.stop()
     tab.press("x")
     assert "has stopped" in tab.text("#outage")
-    again = Review(open_collection(run), urlsplit(served.address).port)
+    again = Review(ncdbench.collection(run), urlsplit(served.address).port)
     try:
         tab.press("x")
         assert "started again" in tab.text("#outage")

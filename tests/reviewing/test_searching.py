@@ -4,7 +4,6 @@ import pytest
 from PIL import Image
 
 import ncdbench
-from ncdbench.curation.opening import open_collection
 from ncdbench.reviewing.server import Review
 
 
@@ -12,7 +11,7 @@ from ncdbench.reviewing.server import Review
 def page(browser, flat, with_words, tmp_path, monkeypatch, request):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     options = with_words | getattr(request, "param", {})
-    served = Review(open_collection(ncdbench.discover(flat, k=3, out=tmp_path / "runs", **options)["run"]))
+    served = Review(ncdbench.collection(ncdbench.discover(flat, k=3, out=tmp_path / "runs", **options)["run"]))
     page, errors = browser.new_page(viewport={"width": 1280, "height": 900}), []
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(served.address)

@@ -13,7 +13,6 @@ import pytest
 import requests
 
 import ncdbench
-from ncdbench.curation.opening import open_collection
 from ncdbench.reviewing.application import ASSETS, LARGEST_REQUEST
 from ncdbench.reviewing.listings import KEPT, Listings
 from ncdbench.reviewing.messages import Spot
@@ -137,4 +136,4 @@ def test_a_decision_survives_a_kill_of_the_command(run):
             assert requests.post(f"{address}api/do/move", json={"photos": [0, 1], "name": "kept"}).ok
         finally:
             server.kill()
-    assert (open_collection(run).table()["name"] == "kept").sum() == 2
+    assert (ncdbench.collection(run).table()["name"] == "kept").sum() == 2

@@ -1,4 +1,4 @@
-"""Opening the collection that a run belongs to."""
+"""Loading the collection that a run belongs to."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,15 +26,12 @@ from ncdbench.records.folder import RunFolder
 from ncdbench.records.stages import Result
 
 
-def open_collection(run: str | Path, labels: str | Path | None = None, root: str | Path | None = None) -> Collection:
+def collection(run: str | Path, labels: str | Path | None = None, root: str | Path | None = None) -> Collection:
     """Today's collection of a run's photos. Its `table()` is a DataFrame with a row for each.
 
     `labels` is the labels file, if it is not the usual one. `root` says where the photos are, if they have moved.
     """
     return collection_of(RunFolder.open(run), labels, root, to_work=True)
-
-
-collection = open_collection  # its name in the package
 
 
 def collection_of(
