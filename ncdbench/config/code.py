@@ -4,11 +4,12 @@ import ast
 import dis
 import inspect
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial, partialmethod
 from importlib.util import find_spec
-from pathlib import Path
-from types import CodeType, ModuleType
+from pathlib import Path, PurePath
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
 import xxhash
@@ -18,6 +19,8 @@ from ncdbench import files
 # A result records the versions of these. As for the built-in methods, an upgrade of one repeats no run.
 LIBRARIES = {"ncdbench", "torch", "torchvision", "timm", "numpy", "scipy", "sklearn", "pandas", "PIL", "pydantic"}
 SUFFIXES = {".py", ".so", ".pyd", ".json", ".toml", ".yaml", ".yml"}  # code, and the settings that it may read
+NAMESPACES = (ModuleType, Namespace, SimpleNamespace)
+IMPORTERS = {"import_module", "__import__"}
 
 
 def code_digest(plugin: Any) -> str | None:
@@ -48,9 +51,10 @@ class _Walk:
         return package in self.own or not installed
 
     def describe(self, thing: Any, used: tuple[str, ...] = ()) -> Any:
-        """Plain values and code, with what the code names. Of a module, only the `used` names count."""
+        """Plain values and code, with what the code names. Of a namespace, only the `used` names count."""
         thing = getattr(thing, "__func__", getattr(thing, "fget", thing))
-        if isinstance(thing, bool | int | float | str | bytes):
+        thing = thing.func if isinstance(thing, cached_property) else thing
+        if isinstance(thing, bool | int | float | str | bytes | range | slice | PurePath):
             return repr(thing)
         if isinstance(thing, tuple):
             return [self.describe(part) for part in thing]
@@ -58,11 +62,19 @@ class _Walk:
             for step in dis.get_instructions(thing):
                 if step.opname == "IMPORT_NAME":
                     self._follows(step.argval.partition(".")[0])
+            if IMPORTERS & set(thing.co_names):
+                for name in filter(_may_be_a_module, thing.co_consts):
+                    self._follows(name.partition(".")[0])
             return [thing.co_code.hex(), thing.co_names, self.describe(thing.co_consts)]
-        key = hash((id(thing), used)) if isinstance(thing, ModuleType) else id(thing)
+        key = hash((id(thing), used)) if isinstance(thing, NAMESPACES) else id(thing)
         if key in self.seen:
             return None
         self.seen[key] = thing  # held, so that its id goes to nothing else
+        # A library's wrapper holds the user's code or settings.
+        if isinstance(thing, partial | partialmethod):
+            return self.describe((thing.func, thing.args, thing.keywords))
+        if isinstance(thing, Namespace | SimpleNamespace):
+            return self._members(thing, used)
         if isinstance(thing, list | dict):
             return [self.describe(part) for part in (thing.items() if isinstance(thing, dict) else thing)]
         if isinstance(thing, set | frozenset):
@@ -73,7 +85,7 @@ class _Walk:
 
     def _members(self, thing: Any, used: tuple[str, ...]) -> dict[str, Any]:
         named = dict(getattr(thing, "__dict__", {}))
-        if isinstance(thing, ModuleType):
+        if isinstance(thing, NAMESPACES):
             named = {name: named[name] for name in used if name in named}
         elif inspect.isclass(thing):
             named = {name: value for name, value in named.items() if not name.startswith("__") or callable(value)}
@@ -106,6 +118,10 @@ def _package(thing: Any) -> str:
 
 def _is_library(package: str) -> bool:
     return not package or package in LIBRARIES or package in sys.stdlib_module_names
+
+
+def _may_be_a_module(text: Any) -> bool:
+    return isinstance(text, str) and all(map(str.isidentifier, text.split(".")))
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -144,4 +160,7 @@ def _imports(source: bytes) -> set[str]:
         return set()
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    for call in (node for node in nodes if isinstance(node, ast.Call) and node.args):
+        if ast.unparse(call.func).rpartition(".")[2] in IMPORTERS:
+            names += filter(_may_be_a_module, [getattr(call.args[0], "value", "")])
     return {name.partition(".")[0] for name in names}

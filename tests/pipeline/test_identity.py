@@ -34,6 +34,8 @@ IMPORTS = {
     "a module": {"top": "import helper", "inside": "", "value": "helper.starts()"},
     "a function": {"top": "from helper import starts", "inside": "", "value": "starts()"},
     "inside a function": {"top": "", "inside": "from helper import starts", "value": "starts()"},
+    "by name": {"top": "import importlib", "inside": "", "value": "importlib.import_module('helper').starts()"},
+    "wrapped": {"top": "import functools, helper\nf = functools.partial(helper.starts)", "inside": "", "value": "f()"},
 }
 
 
@@ -83,10 +85,21 @@ def test_an_edit_to_anything_that_a_plugin_imports_changes_its_digest(write_modu
     assert len({first, second, digest()}) == 3
 
 
-def test_a_notebooks_table_of_settings_counts():
+@pytest.mark.parametrize(
+    ("top", "value"),
+    [
+        ("SETTINGS = {{'starts': [{}]}}", "SETTINGS['starts'][0]"),
+        ("import argparse\nargs = argparse.Namespace(starts={}, seed=next(SEEDS))", "args.starts"),
+        ("import functools\nstarts = functools.partial(max, {})", "starts(0)"),
+        ("import pathlib\nFILE = pathlib.Path('{}.txt')", "int(FILE.read_text())"),
+    ],
+)
+def test_a_notebooks_settings_count_where_the_plugin_reads_them(top, value):
+    seeds = iter(range(3))
+
     def digest(starts):
-        text = PLUGIN.format(top=f"SETTINGS = {{'starts': [{starts}]}}", inside="", value="SETTINGS['starts'][0]")
-        exec(text, names := {"__name__": "__main__"})
+        text = PLUGIN.format(top=top.format(starts), inside="", value=value)
+        exec(text, names := {"__name__": "__main__", "SEEDS": seeds})
         return code_digest(names["Mine"])
 
     assert digest(1) == digest(1) != digest(2)
