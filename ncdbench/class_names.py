@@ -13,12 +13,13 @@ INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad\u200e\u200f\u202a-\u202e\u2066
 UNNAMED = re.compile(r"novel-\d+", re.IGNORECASE)
 # What people, Python, databases and spreadsheets write for a missing value.
 NO_LABEL_WORD = re.compile(
-    r"[?\-\u2013\u2014.\s]+|-1(\.0+)?|none|nan|null|<na>|#?n/a|\\n|\(blank\)|\[\]|unlabell?ed"
-    r"|#(ref!|value!|name\?|div/0!|num!|null!)",
+    r"[?\-\u2013\u2014.\s]+|-(1|999+)(\.0+(e\+00)?|,0)?|<na>|\\n|\(blank\)|\[\]|(?-i:NaT|TBD|TODO)"
+    r"|[<(\[]?(none|nan|null|#?n/a|n\.a\.?|undefined|unassigned|unlabell?ed|not[ _-]labell?ed|no[ _-]label)[>)\]]?"
+    r"|#(ref!|value!|name\?|div/0!|num!|null!|nv|n/[bd])",
     re.IGNORECASE,
 )
-MAYBE_A_CLASS = ("na", "unknown")  # R's missing value is also North America
-WHOLE_NUMBER = re.compile(r"([+-]?)0*(\d+)(?:\.0+)?")
+MAYBE_A_CLASS = ("na", "unknown", "unidentified", "unclassified", "unsorted")  # R's missing value is also North America
+WHOLE_NUMBER = re.compile(r"([+-]?)0*(\d+)(?:\.0+|,0)?")
 SHORTEST_SLIP, LONGEST_SLIP = 4, 100
 
 
@@ -51,7 +52,7 @@ def class_key(label: str) -> str:
     """Equal for the spellings of one class. A single letter keeps its case, since `a` and `A` are two shapes."""
     if number := WHOLE_NUMBER.fullmatch(label):
         return number[1] + number[2]
-    return label if len(label) == 1 else unicodedata.normalize("NFKC", label).lower()
+    return label if len(label) == 1 else unicodedata.normalize("NFKC", label).lower().replace("’", "'")
 
 
 def tidy_labels(labels: Sequence[str], where: Callable[[int], str] = "row {}".format) -> list[str]:

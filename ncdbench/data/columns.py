@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ncdbench.class_names import clean_label
-from ncdbench.console import note
+from ncdbench.console import note, warn
 from ncdbench.data import heads
 from ncdbench.data.addresses import names_a_picture
 from ncdbench.data.sheet import Sheet, cell_text
@@ -18,20 +18,9 @@ from ncdbench.data.text import plain_cell, plain_head
 from ncdbench.errors import UserError
 
 SAMPLE = 40
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
-PARTS = {
-    **dict.fromkeys(["", "train", "training", "trn", "tr", "trainval", "trainvalid", "trainvalidation"], TRAIN),
-    **dict.fromkeys(["labelled", "labeled", "unlabelled", "unlabeled", "pool", "pile"], TRAIN),
-    **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "development", "va"], VALIDATION),
-    **dict.fromkeys(["test", "testing", "tst", "te", "eval", "evaluation", "holdout", "heldout"], TEST),
-    **dict.fromkeys(["publictest", "privatetest", "testdev"], TEST),
-}
-YES, NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
-PARTS_BY_FLAG = {
-    **dict.fromkeys(["istrain", "istraining", "istrainingimage", "istrainingimg"], (TRAIN, TEST)),
-    **dict.fromkeys(["istest", "test"], (TEST, TRAIN)),
-    **dict.fromkeys(["isval", "isvalidation"], (VALIDATION, TRAIN)),
-}
+ROW_NUMBER_HEAD = re.compile(r"(unnamed\d+|index|x|1)?")  # as pandas and R head theirs
+# Where labelling tools put the label in their JSON, best first.
+LABEL_KEYS = ("choices|label|taxonomy|answer|^classifications$|^objects$", "^title$", "^name$", "^value$")
 
 Leads = Callable[[Sequence[str]], int]  # how many of these addresses lead to a photo
 
@@ -106,16 +95,23 @@ def label_column(sheet: Sheet, taken: Collection[int | None], named: str | None 
     """The column of labels where that is plain, and None where the table has no other columns than those `taken`."""
     if named:
         return named_column(sheet, named, "--label-column")
+    free = [place for place in range(len(sheet.header)) if place not in taken and not _numbers_rows(sheet, place)]
+    filled = [place for place in free if any(row[place] for row in sheet.rows)]
+    likely = [place for place in free if plain_head(sheet.header[place]) in heads.LIKELY_LABEL_HEADS]
     if (place := sheet.place(*heads.LABEL_HEADS)) is not None:
         twins = [other for other, head in enumerate(sheet.header) if head == sheet.header[place] and other != place]
         if any(sheet.column(twin) != sheet.column(place) for twin in twins):
             raise UserError(f"{sheet.source} has two columns headed '{sheet.header[place]}'. Give one another head.")
+        # In a table of taxa, `class` says Mammalia.
+        is_plain = place == sheet.place("label") and place in filled
+        if not is_plain and (rivals := [other for other in likely if other in filled]):
+            warn(
+                f"The labels of {sheet.source} are taken from its column '{sheet.header[place]}'. "
+                f"If they are in {_heads(sheet, rivals)}, say so with --label-column."
+            )
         return place
     if sheet.place("cluster", "source") is not None and (place := sheet.place("name")) not in (None, *taken):
         return place  # as in our own predictions.csv and collection.csv
-    free = [place for place, head in enumerate(sheet.header) if place not in taken]
-    likely = [place for place in free if plain_head(sheet.header[place]) in heads.LIKELY_LABEL_HEADS]
-    filled = [place for place in free if any(row[place] for row in sheet.rows)]
     likely = [place for place in likely if place in filled] or likely[:1]
     likely = likely or [place for place in filled if any('"choices"' in row[place] for row in sheet.rows)]
     if ask and not likely and len(filled) == 1 and _reads_as_labels(sheet, filled[0]):
@@ -132,6 +128,13 @@ def label_column(sheet: Sheet, taken: Collection[int | None], named: str | None 
     )
 
 
+def _numbers_rows(sheet: Sheet, place: int) -> bool:
+    if not ROW_NUMBER_HEAD.fullmatch(plain_head(sheet.header[place])):
+        return False
+    cells = sheet.column(place)
+    return all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
+
+
 def _reads_as_labels(sheet: Sheet, place: int) -> bool:
     """Words that repeat, under a head that does not say they are something else."""
     cells = list(filter(None, sheet.column(place)))
@@ -142,10 +145,16 @@ def _reads_as_labels(sheet: Sheet, place: int) -> bool:
 def labels_in(sheet: Sheet, place: int | None) -> list[str]:
     """Each row's label, out of any list or JSON that a labelling tool has put around it."""
     cells = sheet.column(place)
-    label_of: dict[str, str] = {}
+    # A name that was given in the page is text, whatever it looks like.
+    saved = zip(cells, sheet.column(sheet.place("saved")), sheet.column(sheet.place("fingerprint")), strict=True)
+    label_of = {cell: clean_label(cell) for cell in {cell for cell, version, mark in saved if version and mark}}
+    if sheet.na_is_missing:
+        label_of["NA"] = ""
+    if any('"classifications"' in cell for cell in set(cells)):
+        label_of["Skip"] = ""  # Labelbox's mark of a photo that nobody labelled
     for line, cell in zip(sheet.lines, cells, strict=True):
         if cell not in label_of:
-            if len(labels := set(_unwrapped(cell))) > 1:
+            if len(labels := set(_unwrapped(cell, sheet.where(line))) - {""}) > 1:
                 raise UserError(f"{sheet.where(line)}: a photo has one label, not {some(sorted(labels))}. Keep one.")
             label_of[cell] = clean_label(labels.pop()) if labels else ""
     return [label_of[cell] for cell in cells]
@@ -161,61 +170,32 @@ def refuse_open_quotes(sheet: Sheet, *places: int | None) -> None:
                 raise UserError(f"{sheet.where(line)}: a name spans several lines. Look for a quote left open.")
 
 
-def _unwrapped(cell: str) -> list[str]:
-    if cell.startswith(("{", '["', "['", "[{", "[[", "[]")):
+def _unwrapped(cell: str, where: str) -> list[str]:
+    if as_text := re.fullmatch(r'="([^"]*)"', cell):  # how a program keeps Excel from changing 007
+        return [as_text[1]]
+    if re.match(r"""\{|\[["'{\[\]\d]|b["']""", cell):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return _leaves(parse(cell))
+                value = parse(cell)
+                break
+        else:
+            return [cell]
+        return _leaves(value, where)
     return [cell]
 
 
-def _leaves(value: Any) -> list[str]:
-    if isinstance(value, list):
-        return [leaf for part in value for leaf in _leaves(part)]
-    if isinstance(value, dict):
-        if not (keys := [key for key in value if re.search("choices|label|taxonomy", str(key))]):
-            raise ValueError("no label in it")
-        found = value[keys[0]]
-        return _leaves([path[-1] for path in found] if keys[0] == "taxonomy" else found)
-    return [cell_text(value)]
-
-
-def split_column(sheet: Sheet, taken: Collection[int | None]) -> int | None:
-    """The column that says which rows are for training, and which for validation or testing."""
-    for place, head in enumerate(map(plain_head, sheet.header)):
-        if place in taken or head in heads.LABEL_HEADS:
-            continue
-        if head == "split":
-            return place
-        if head in PARTS_BY_FLAG:
-            if all(cell.lower() in (*YES, *NO) for cell in sheet.column(place)):
-                return place
-        elif all(_part(row[place]) for row in sheet.rows):
-            parts = {_part(cell) for cell in set(sheet.column(place)) if cell}
-            if parts - {TRAIN} and (head in heads.SPLIT_HEADS or TRAIN in parts):
-                return place
-    return None
-
-
-def parts_in(sheet: Sheet, place: int | None) -> list[str]:
-    """For each row TRAIN, VALIDATION or TEST."""
-    cells = sheet.column(place)
-    if place is not None and (flag := PARTS_BY_FLAG.get(plain_head(sheet.header[place]))):
-        return [flag[cell.lower() in NO] for cell in cells]
-    part_of = {cell: _part(cell) for cell in set(cells)}
-    for line, cell in zip(sheet.lines, cells, strict=True):
-        if not part_of[cell]:
-            raise UserError(
-                f"{sheet.where(line)}: the split '{cell[:40]}' is not train, validation or test. "
-                "Write one of those, or give the column another head if it means something else."
-            )
-    return [part_of[cell] for cell in cells]
-
-
-def _part(cell: str) -> str:
-    """Also of `Test set` and `val2017`. Empty for another word."""
-    word = plain_head(cell)
-    return PARTS.get(re.sub(r"(?<=[a-z])(set|data|\d+)$", "", word), "")
+def _leaves(value: Any, where: str) -> list[str]:
+    if isinstance(value, list | tuple | set):
+        return [leaf for part in value for leaf in _leaves(part, where)]
+    if not isinstance(value, dict):
+        return [cell_text(value)]
+    for pattern in LABEL_KEYS:
+        if keys := [key for key in value if re.search(pattern, str(key))]:
+            key = next((key for key in keys if value[key]), keys[0])
+            return _leaves([path[-1:] for path in value[key]] if key == "taxonomy" else value[key], where)
+    if len(value) > 1:
+        raise UserError(f"{where}: any of {some(map(repr, value))} could be the label. Give it a column of its own.")
+    return _leaves(list(value.values()), where)
 
 
 def _heads(sheet: Sheet, places: Sequence[int] | None = None) -> str:

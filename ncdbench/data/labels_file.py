@@ -16,9 +16,10 @@ from ncdbench import files
 from ncdbench.class_names import is_unnamed
 from ncdbench.data import columns
 from ncdbench.data.addresses import SERVED
+from ncdbench.data.encodings import encoding_of
 from ncdbench.data.remembered import recall, remember
 from ncdbench.data.sheet import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, Sheet, cell_text, read_sheet, sheet_of_frame
-from ncdbench.data.text import encoding_of
+from ncdbench.data.text import NO
 from ncdbench.data.versions import keep_version
 from ncdbench.errors import UserError
 
@@ -107,6 +108,10 @@ class LabelsFile:
         if place is None:
             raise UserError(f"{sheet.source} has no labels. Give it a column named label.")
         columns.refuse_open_quotes(sheet, pictures.place, place)
+        if sheet.na_is_missing:  # a save drops the quotes that tell R's NA from a name
+            for column in [place, *(column for head in OURS if (column := sheet.place(head)) is not None)]:
+                for row in sheet.rows:
+                    row[column] = "" if row[column] == "NA" else row[column]
         return cls(path, sheet, pictures, place)
 
     @property
@@ -137,7 +142,7 @@ class LabelsFile:
         entries = []
         for row, label, seen, mark, version, line in cells:
             fingerprint, look, stays = parse_fingerprint(mark)
-            is_checked = seen.lower() not in columns.NO
+            is_checked = seen.lower() not in NO
             entries.append(
                 Entry(self.pictures.address(row), label, is_checked, fingerprint, version, look, stays, line, not seen)
             )

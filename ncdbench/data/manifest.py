@@ -11,7 +11,7 @@ import pandas as pd
 
 from ncdbench.class_names import clean_label, tidy_labels
 from ncdbench.console import note, warn
-from ncdbench.data import columns
+from ncdbench.data import columns, parts
 from ncdbench.data.addresses import Locator, plain_path
 from ncdbench.data.images import Images
 from ncdbench.data.placeholders import why_absent
@@ -112,12 +112,12 @@ class Rows:
     def __init__(self, sheet: Sheet, taken: list[int | None], reading: Reading, *, ask: bool) -> None:
         self.sheet = sheet
         named = columns.named_column(sheet, reading.label_column, "--label-column") if reading.label_column else None
-        split_place = columns.split_column(sheet, [*taken, named])
+        split_places = parts.split_columns(sheet, [*taken, named])
         self.label_place = None
         if not reading.no_labels:
-            self.label_place = columns.label_column(sheet, [*taken, split_place], reading.label_column, ask)
+            self.label_place = columns.label_column(sheet, [*taken, *split_places], reading.label_column, ask)
         self._others = [p for p in range(len(sheet.header)) if p not in (*taken, self.label_place)]
-        self.parts = columns.parts_in(sheet, split_place if reading.splits else None)
+        self.parts = parts.parts_in(sheet, split_places if reading.splits else [])
         self.labels = typed = [clean_label(cell) for cell in sheet.column(self.label_place)]
         if reading.tidies:
             labels = columns.labels_in(sheet, self.label_place)
@@ -125,7 +125,7 @@ class Rows:
             was = restored(line_of.keys(), (), lambda label: sheet.where(line_of[label]))
             self.labels = tidy_labels([was.get(label, label) for label in labels], self._where)
         self._made = reading.asked() | Reading.effects(
-            tidied=self.labels != typed, split=set(self.parts) != {columns.TRAIN}
+            tidied=self.labels != typed, split=set(self.parts) != {parts.TRAIN}
         )
 
     def _where(self, row: int) -> str:
@@ -133,12 +133,12 @@ class Rows:
 
     def used(self, rows: Sequence[int]) -> list[int]:
         """Those to train on, and those of the test set, or else the validation set, that can be scored."""
-        source, parts = self.sheet.source, {self.parts[row] for row in rows}
-        if columns.TRAIN not in parts:
+        source, present = self.sheet.source, {self.parts[row] for row in rows}
+        if parts.TRAIN not in present:
             raise UserError(f"{source} has no image to train on. Mark some as train, or delete its column of splits.")
-        scored = columns.TEST if columns.TEST in parts else columns.VALIDATION
-        classes = {self.labels[row] for row in rows if self.parts[row] == columns.TRAIN} - {""}
-        training = {row for row in rows if self.parts[row] == columns.TRAIN}
+        scored = parts.TEST if parts.TEST in present else parts.VALIDATION
+        classes = {self.labels[row] for row in rows if self.parts[row] == parts.TRAIN} - {""}
+        training = {row for row in rows if self.parts[row] == parts.TRAIN}
         testing = {row for row in rows if self.parts[row] == scored and self.labels[row] in classes}
         if apart := len(rows) - len(training):
             note(
@@ -154,7 +154,7 @@ class Rows:
         others = self.sheet.frame().iloc[rows, self._others].reset_index(drop=True) if self._others else None
         return replace(
             table_of_classes(images, [self.labels[row] for row in rows]),
-            is_test=np.array([self.parts[row] != columns.TRAIN for row in rows], bool),
+            is_test=np.array([self.parts[row] != parts.TRAIN for row in rows], bool),
             columns=others,
             made=self._made,
         )

@@ -14,6 +14,7 @@ from ncdbench.class_names import label_text
 from ncdbench.data import columns, heads
 from ncdbench.data.features import FeatureRows, feature_table
 from ncdbench.data.manifest import Photos, Rows, table_of_sheet
+from ncdbench.data.parts import PARTS_BY_FLAG
 from ncdbench.data.reading import FRESH, Reading
 from ncdbench.data.sheet import Sheet, sheet_of_frame
 from ncdbench.data.table import Table, some, table_of_labels
@@ -96,7 +97,7 @@ def table_of_any_frame(
         *heads.IMAGE_HEADS,
         *heads.LABEL_HEADS,
         *heads.LIKELY_LABEL_HEADS,
-        *columns.PARTS_BY_FLAG,
+        *PARTS_BY_FLAG,
         "name",
         "names",
     )

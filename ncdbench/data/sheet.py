@@ -40,6 +40,7 @@ class Sheet:
     separator: str = ","
     encoding: str | None = None  # None unless it is a text file
     open_quotes: dict[int, int] = field(default_factory=dict)  # by line, the column of a quote that was left open
+    na_is_missing: bool = False  # R puts quotes around all text, and none around its missing value
 
     def place(self, *heads: str) -> int | None:
         """The column under the first of `heads` that is there, whatever its letter case and punctuation."""
@@ -69,10 +70,18 @@ def read_sheet(path: Path, heads: Sequence[str | None] = ()) -> Sheet:
         return _arranged(Sheet(str(path), [], unit="row"), _workbook_lines(path), heads)
     text, encoding = read_encoded(path)
     sheet = Sheet(str(path), [], separator=separator_of(text, path), encoding=encoding)
+    sheet.na_is_missing = text.startswith('"') and '"NA"' not in text
     lines = list(csv_rows(text, sheet.separator, path, open_quotes=sheet.open_quotes))
+    if text.startswith('"') and lines[1:] and all(_has_row_name(cells, lines[0][1]) for _, cells in lines[1:]):
+        lines[0][1].insert(0, "")
     if sheet.open_quotes:
         warn(f"{sheet.where(min(sheet.open_quotes))}: a quote is left open, and is read as a plain character.")
     return _arranged(sheet, [(line, cells) for line, cells in lines if cells[0].lower() != "sep="], heads)
+
+
+def _has_row_name(cells: list[str], header: list[str]) -> bool:
+    """R's `write.table` numbers the rows, and gives that column no head."""
+    return len(cells) == len(header) + 1 and cells[0].isdigit()
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

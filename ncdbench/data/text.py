@@ -1,6 +1,5 @@
 """Reading the text files that users type or save from a spreadsheet."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,21 +7,20 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import chardet
 import clevercsv
 
 from ncdbench.console import warn
+from ncdbench.data.encodings import encoding_of
 from ncdbench.errors import UserError
 from ncdbench.files import FORMULA_STARTS
 
 MAX_BYTES = 500_000_000
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "mac_roman", "cp932", "cp949", "gb18030"]
-# A few labels are little evidence, and most files in a code page are Western: another must be this much likelier.
-WESTERN_ODDS = 4
 SEPARATORS = ",;\t|"
 SAMPLE_LINES, SAMPLE_WIDTH = 60, 4000
+YES, NO = ("1", "1.0", "true", "t", "yes", "y", "x"), ("0", "0.0", "false", "f", "no", "n")
 FILE_NAME = re.compile(r"\w\.(jpe?g|png|tiff?|webp|hei[cf]|bmp|gif|avif|jp2|p[pgb]m)\b", re.IGNORECASE)
+SPACED = re.compile(rf'{FILE_NAME.pattern}"? [^.]+$', re.IGNORECASE)  # as in CVAT's and Caffe's lists: a.jpg 3
+UTF8_IN_LATIN = re.compile(rb"^\xef\xbb\xbf|[a-zA-Z]\xc3[\x80-\xbf]|\xc3[\x80-\xbf][a-z]")
 
 
 def read_text(path: Path) -> str:
@@ -41,6 +39,11 @@ def read_encoded(path: Path) -> tuple[str, str]:
         text = content.decode(encoding := encoding_of(content)).removeprefix("\ufeff")
     except UnicodeError as error:
         raise UserError(f"{path} is not text in one encoding. Save it as CSV UTF-8.") from error
+    if not encoding.startswith("utf") and len(text) == len(content) and (mixed := UTF8_IN_LATIN.search(content)):
+        raise UserError(
+            f"{path} is not text in one encoding: line {len(content[: mixed.end()].splitlines())} is in UTF-8, and "
+            "others are not. Correct its accents, and save it as CSV UTF-8."
+        )
     if not encoding.startswith("utf") and (found := re.search(r"[^\0-\x7f]", text)):
         before, after = text[: found.start()], text[found.start() :]
         word = re.split(r"[\s,;|]", before[-40:])[-1] + re.split(r"[\s,;|]", after[:40])[0]
@@ -49,19 +52,6 @@ def read_encoded(path: Path) -> tuple[str, str]:
             f"reads '{word}'. If that is wrong, save the file as CSV UTF-8."
         )
     return text, encoding
-
-
-def encoding_of(content: bytes) -> str:
-    if content.isascii() and b"\0" not in content:
-        return "utf-8"
-    if b"\0" not in content:  # thousands of file names would drown the few words that tell
-        words = dict.fromkeys(re.findall(rb"[@-\xff]+", content))
-        content = b" ".join([*(word for word in words if not word.isascii()), b""])
-        content = content if content.startswith(codecs.BOM_UTF8) else b" " + content
-    guesses = chardet.detect_all(content, ignore_threshold=True, include_encodings=UNICODE + CODE_PAGES)
-    odds = {codecs.lookup(guess["encoding"] or "utf-8").name: guess["confidence"] for guess in guesses}
-    best = next(iter(odds))
-    return "cp1252" if best[:3] != "utf" and odds.get("cp1252", -1) * WESTERN_ODDS >= odds[best] else best
 
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:
@@ -74,7 +64,8 @@ def separator_of(text: str, path: Path) -> str:
     lines = islice(filter(str.strip, io.StringIO(text[:1_000_000], newline=None)), SAMPLE_LINES)
     sample = "\n".join(line.rstrip("\n")[:SAMPLE_WIDTH] for line in lines).replace("\0", "")
     if len(present := [mark for mark in SEPARATORS if mark in sample]) < 2:
-        return (*present, ",")[0]
+        is_spaced = any(SPACED.search(line) for line in sample.splitlines())
+        return (*present, " " if is_spaced else ",")[0]
     if not (dialect := clevercsv.Detector().detect(sample, delimiters=present)):
         raise UserError(
             f"{path} could have its columns separated by {' or '.join(map(repr, present))}. "
@@ -91,7 +82,7 @@ def csv_rows(
     A quote that is left open, as in `"5 inch`, would swallow the rows after it. It is refused, or with `open_quotes`
     read as a plain character, and its column noted there under its line.
     """
-    lines = [*io.StringIO(text.replace("\0", ""), newline=None), ""]
+    lines = [*io.StringIO(text.replace("\0", "").replace("\n\ufeff", "\n"), newline=None), ""]
     if len(lines) > 1 and not lines[-2].endswith(("\n", "\r")):
         lines[-2] += "\n"
     dialect: dict = {"delimiter": separator, "skipinitialspace": True}

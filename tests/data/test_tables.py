@@ -11,6 +11,7 @@ from PIL import Image
 
 from ncdbench import RefineClustering, UserError, make_splits
 from ncdbench.data.folders import read_folder
+from ncdbench.data.labels_file import Entry, LabelsFile
 from ncdbench.data.manifest import read_manifest
 from ncdbench.data.memory import table_of
 from ncdbench.data.table import FileImages, table_of_classes
@@ -39,6 +40,11 @@ def choices(label):
     return label and json.dumps({"choices": [label]})
 
 
+def labelbox(key, label):
+    answer = {"featureId": key, "title": "Animal", "value": "animal", "answer": {"featureId": key, "title": label}}
+    return json.dumps({"objects": [], "classifications": [answer]}) if label else "Skip"
+
+
 TOOLS = {
     "label studio": lambda d, n, y: {"id": 1, "image": f"/data/local-files/?d={quoted(d)}/{n}.jpg", "mood": choices(y)},
     "uploaded": lambda d, n, y: {"annotator": 1, "choice": y, "image": f"/data/upload/3/0a1b2c3d-{n}.jpg"},
@@ -49,6 +55,8 @@ TOOLS = {
     "file names alone": lambda d, n, y: {"what": f"{n}.jpg", "label": y},
     "no suffix": lambda d, n, y: {"id": n, "breed": y},
     "a lost column too": lambda d, n, y: {"original": f"raw/{n}.tif", "copy": f"{d}/{n}.jpg", "label": y},
+    "labelbox": lambda d, n, y: {"External ID": f"{n}.jpg", "Label": labelbox(n, y)},
+    "attributes": lambda d, n, y: {"filename": f"{n}.jpg", "label": json.dumps({"animal": y} if y else {})},
     "a list": lambda d, n, y: {"image": f"{d}/{n}.jpg", "labels": str([y] if y else [])},
 }
 
@@ -97,6 +105,12 @@ def test_a_split_remembers_the_columns_that_were_named(touch, tmp_path):
         ("stage", "train2017", "valid", "test_set"),
         ("split", "", "dev", "holdout"),
         ("is_train", "1", "0", "0"),
+        ("train", "T", "F", "F"),
+        ("is_valid", "False", "True", "True"),
+        ("Holdout", "", "x", "x"),
+        ("in_test_set", "0.0", "1.0", "1.0"),
+        ("split_name", "", "cis_val", "Test images"),
+        ("subset", "NA", "valA", "test_b"),
     ],
 )
 @pytest.mark.parametrize("in_memory", [False, True])
@@ -107,6 +121,73 @@ def test_only_the_training_rows_are_trained_on(tmp_path, head, train, validation
     split = split_of_table(table_of(frame, tmp_path)) if in_memory else drawn_split(tmp_path / "m.csv")
     assert sorted(split.images.names[row] for row in [*split.labelled, *split.unlabelled]) == list(frame["image"][:8])
     assert [split.images.names[row] for row in split.test] == list(frame["image"][frame[head] == test])
+
+
+def read(folder, text):
+    (folder / "m.csv").write_text(text, encoding="utf-8")
+    return read_manifest(folder / "m.csv")
+
+
+def test_several_flags_count_together(tmp_path):
+    table = read(tmp_path, "image,label,is_val,is_test,is_train\na.jpg,x,0,0,1\nb.jpg,x,1,0,0\nc.jpg,x,0,1,0\n")
+    assert dict(zip(table.images.names, table.is_test, strict=True)) == {"a.jpg": False, "c.jpg": True}
+
+
+@pytest.mark.parametrize("column", ["is_valid 1 1 0", "train 0 0 1", "set A B C", "note test . .", "on train bus car"])
+def test_a_column_that_means_something_else_is_no_split(tmp_path, column):
+    head, *cells = column.split()
+    table = read(tmp_path, f"image,label,{head}\n" + "".join(f"{n}.jpg,x,{cell}\n" for n, cell in enumerate(cells)))
+    assert table.is_test.tolist() == [False] * 3
+
+
+@pytest.mark.parametrize("head", ["split", "set", "use"])
+def test_a_stray_word_does_not_send_the_test_rows_to_training(tmp_path, head):
+    with pytest.raises(UserError, match="line 4: the split 'extra'"):
+        read(tmp_path, f"image,label,{head}\na.jpg,x,train\nb.jpg,x,test\nc.jpg,x,extra\n")
+
+
+WRITERS = {
+    "write.csv": '"","image","label"\n"1","a.jpg","7"\n"2","b.jpg","7"\n"3","c.jpg",NA\n',
+    "write.table": '"image" "label"\n"1" "a.jpg" "7"\n"2" "b.jpg" "7"\n"3" "c.jpg" NA\n',
+    "a list with spaces": "a.jpg 7\nb.jpg 7\nc.jpg -1\n",
+    "two files joined": "\ufeffimage,label\na.jpg,7\n\ufeffimage,label\nb.jpg,7\nc.jpg,\n",
+    "wrapped values": "image,label\na.jpg,=\"7\"\nb.jpg,[7]\nc.jpg,b''\n",
+    "decimal commas": "image;label\na.jpg;7\nb.jpg;7,0\nc.jpg;-1,0\n",
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_what_programs_write_is_read(tmp_path, writer):
+    assert labels_of(read(tmp_path, WRITERS[writer])) == {"a.jpg": "7", "b.jpg": "7", "c.jpg": None}
+
+
+def test_a_missing_value_of_r_stays_missing_after_a_save(tmp_path):
+    (path := tmp_path / "l.csv").write_text(WRITERS["write.csv"])
+    LabelsFile.read(path).write()
+    assert [entry.label for entry in LabelsFile.read(path).entries()] == ["7", "7", ""]
+
+
+def test_a_name_from_the_page_is_never_unwrapped(tmp_path):
+    file, names = LabelsFile.read(tmp_path / "l.csv"), ["[3]", '{"a": 1, "b": 2}']
+    file.put([(None, Entry(f"{n}.jpg", name, fingerprint=n + 1, saved="v1")) for n, name in enumerate(names)])
+    file.write()
+    assert [entry.label for entry in LabelsFile.read(tmp_path / "l.csv").entries()] == names
+
+
+def test_row_numbers_are_no_labels(tmp_path):
+    assert read(tmp_path, ",image\n0,a.jpg\n1,b.jpg\n").classes == []
+    assert read(tmp_path, "Unnamed: 0,image,animal\n0,a.jpg,fox\n1,b.jpg,fox\n").classes == ["fox"]
+
+
+def test_a_record_without_a_plain_label_is_no_class(tmp_path):
+    with pytest.raises(UserError, match="line 2: any of 'age', 'sex' could be the label"):
+        read(tmp_path, "image;label\na.jpg;{'age': 1, 'sex': 'f'}\n")
+
+
+@pytest.mark.parametrize("start", ["image,class,species\na.jpg,Mammalia,", "image,label,species\na.jpg,,"])
+def test_a_likelier_column_of_labels_is_named(tmp_path, capsys, start):
+    read(tmp_path, f"{start}fox\n")
+    assert "If they are in 'species', say so with --label-column" in capsys.readouterr().err
 
 
 def test_test_images_without_labels_do_not_join_the_pile(tmp_path):
@@ -120,6 +201,8 @@ def test_test_images_without_labels_do_not_join_the_pile(tmp_path):
 NOT_CLASSES = {
     "numbers": (["1", "1.0", "2.0", "2", "1.10", "1.1", ""], ["1", "1", "2", "2", "1.10", "1.1", None]),
     "words": (["x", "None", "nan", "NA", "-1", "?", "NULL", "#N/A", "novel-007"], ["x", *[None] * 8]),
+    "more words": (["x", "n.a.", "(none)", "<NULL>", "no label", "undefined", "-999", "#NV"], ["x", *[None] * 7]),
+    "apostrophes": (["Ross's gull", "Ross’s gull", "Ross's gull", ""], [*["Ross's gull"] * 3, None]),
     "from R": (["x", "y", "NA", "NA"], ["x", "y", None, None]),
     "a continent": (["EU", "NA", "NA", ""], ["EU", "NA", "NA", None]),
     "case": (["sparrow", "Sparrow", "sparrow", "a", "A", ""], ["sparrow", "sparrow", "sparrow", "a", "A", None]),

@@ -4,6 +4,7 @@ from ncdbench.data.folders import read_folder
 from ncdbench.data.manifest import read_manifest
 from ncdbench.data.sheet import read_sheet
 from ncdbench.data.text import read_text
+from ncdbench.errors import UserError
 
 
 @pytest.mark.parametrize("label", ["猫", "Чиж", "é", "ß", "🦊", "고양이", "قط", "α", "ǅ¤§", "x encoding: cp1252 é"])
@@ -14,11 +15,21 @@ def test_unicode_is_read_as_it_was_written(tmp_path, label, end, encoding):
     assert read_text(tmp_path / "m.csv") == f"image,label\na.jpg,{label}{end}"
 
 
-@pytest.mark.parametrize("label", ["é", "Größe", "Rødhals", "niño’s", "5 €", "città", "naïve", "½"])
+WESTERN = ["é", "à", "Größe", "Rødhals", "niño’s", "5 €", "città", "naïve", "½", "Œil", "ÅÄÖ", "bœuf", "ñandú", "a × b"]
+
+
+@pytest.mark.parametrize("label", WESTERN)
 @pytest.mark.parametrize("end", ["", "\r", "\r\n"])
 def test_what_excel_saves_on_windows_is_read(tmp_path, label, end):
     (tmp_path / "m.csv").write_bytes(f"image;label\r\na.jpg;{label}{end}".encode("cp1252"))
     assert read_text(tmp_path / "m.csv") == f"image;label\r\na.jpg;{label}{end}"
+
+
+@pytest.mark.parametrize(("start", "line"), [("utf-8", 2), ("utf-8-sig", 1)])
+def test_rows_added_in_another_encoding_are_refused(tmp_path, start, line):
+    (tmp_path / "m.csv").write_bytes("image,label\na.jpg,Möwe\n".encode(start) + "b.jpg,Möwe\n".encode("cp1252"))
+    with pytest.raises(UserError, match=f"line {line} is in UTF-8, and others are not"):
+        read_text(tmp_path / "m.csv")
 
 
 LOOK_ALIKE = ["épi noir", "épi\u00a0noir", "épi  noir", "e\u0301pi noir", "épi\u202fnoir\u200e", "é\u00adpi\u3000noir"]
@@ -49,6 +60,9 @@ def test_a_table_is_found_under_a_title(tmp_path):
         ("cp1250", ["ježek", "kůň", "čáp"]),
         ("mac_roman", ["Möwe", "Größe"]),
         ("mac_roman", ["chèvre", "épi"]),
+        ("cp1254", ["ağaç", "karınca", "kuş"]),
+        ("cp1255", ["חתול", "ציפור"]),
+        ("cp1256", ["حمامة", "الثعلب"]),
         ("cp932", ["いぬ", "スズメ"]),
     ],
 )
