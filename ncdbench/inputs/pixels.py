@@ -42,7 +42,7 @@ def turned_copies(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     tree, pairs = KDTree(looks.reshape(len(rows), -1)), []
     for way in range(1, 8):
         queries = _turned(looks, way).reshape(len(rows), -1)
-        found = tree.query(queries, 2, p=np.inf, distance_upper_bound=LOOK_TOLERANCE)[1]
+        found = tree.query(queries, 2, eps=1, p=np.inf, distance_upper_bound=LOOK_TOLERANCE)[1]
         for one, place in np.argwhere((found < len(rows)) & (found != np.arange(len(rows))[:, None])):
             own, other = _turned(thumbnail(rows[one]), way).astype(float), thumbnail(rows[found[one, place]])
             if (own - other).std() < COPY * own.std():
