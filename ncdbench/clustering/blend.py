@@ -23,7 +23,7 @@ LUMP = 1.5  # in their summed deviations, a normal spread's halves lie 1.3 apart
 LABELS_SAY, HALF_SAY = 0.5, 10  # at most, and the labels beyond the first of each class at which they have half of it
 DOUBT = 0.15  # of a score, for each share of neighbours that the best cut parts
 PLAIN = 0.05  # below that share, the doubt fades faster, so that the count of classes that lie apart is exact
-CLOSED = 0.9  # the share of its neighbours that a cluster holds, if it is plainly a class
+CLOSED = 0.95  # the share of its neighbours that a cluster holds, if it is plainly a class
 SCORE = "quality of the cut"
 
 
@@ -115,6 +115,9 @@ def settled(graph: Graph, branches: Branches, labels: Tensor, count: int) -> int
     shown, known = labels >= 0, int(labels.max()) + 1
     clusters = branches.cut(max(count, known))
     table = (clusters * known + labels)[shown].bincount(minlength=(int(clusters.max()) + 1) * known).view(-1, known)
+    # Among many labels, some stray into a novel cluster. They are thin there, and it is the home of no class.
+    homes, density = table.argmax(0), table.sum(1) / clusters.bincount()
+    table[(density < density[homes].median() / 3).index_fill(0, homes, False)] = 0
     inside = (graph.weights(clusters) * (clusters[graph.neighbours] == clusters[:, None])).sum(1, keepdim=True)
     marks, is_closed = table.sum(1), cluster_means(inside, clusters, len(table))[:, 0] >= CLOSED
     owners = table.argmax(1)[is_closed & (table.amax(1) > 1)]
@@ -128,11 +131,7 @@ def settled(graph: Graph, branches: Branches, labels: Tensor, count: int) -> int
 def other_grains(features: Tensor, graph: Graph, branches: Branches, count: int) -> list[int]:
     """A finer cut whose clusters are still closed, and the families that the clusters form, if there are such."""
     finer, clusters, found = int(branches.quality(3 * PRICE).argmax()) + 1, branches.cut(count), []
-    if (
-        finer > count
-        and branches.together[finer - 1] > 1 - PLAIN
-        and not parts_a_lump(graph.points, branches.cut(finer))
-    ):
+    if finer > count and branches.together[finer - 1] >= CLOSED and not parts_a_lump(graph.points, branches.cut(finer)):
         found.append(finer)
     centres = unit(cluster_means(features, clusters, int(clusters.max()) + 1))
     if len(centres) >= 4 and features.shape[1] > NARROW + 1 and has_groups(centres):

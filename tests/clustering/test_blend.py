@@ -77,3 +77,11 @@ def test_a_known_class_of_two_kinds_counts_once(blobs):
     truth = kinds % 6
     labels = truth.where((truth < 3) & (torch.arange(len(truth)) % 3 == 0), -1)
     assert len(sort_features(features, labels).model.centres) == 6
+
+
+def test_a_few_labels_that_stray_into_novel_classes_do_not_hide_them(blobs):
+    features, truth = blobs([100] * 6)
+    labels = truth.where((truth < 3) & (torch.arange(len(truth)) % 2 == 0), -1)
+    for novel in range(3, 6):
+        labels[(truth == novel).nonzero()[:2, 0]] = novel - 3
+    assert len(sort_features(features, labels).model.centres) == 6
