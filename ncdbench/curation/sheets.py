@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ncdbench import files
-from ncdbench.class_names import class_key, clean_label, is_unnamed, means_no_label
+from ncdbench.class_names import class_key, clean_label, is_unnamed, means_no_label, some
 from ncdbench.console import note, warn
 from ncdbench.curation import decisions, tables
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.labels import Said
-from ncdbench.curation.state import JUNKED, Kind, State, groups_of
+from ncdbench.curation.state import JUNKED, NONE, Kind, State, groups_of
 from ncdbench.data.finding import settle
 from ncdbench.data.labels_file import JUNK, LabelsFile
 from ncdbench.data.sheet import Sheet, read_sheet, sheet_of_frame
 from ncdbench.data.spreadsheets import restored
-from ncdbench.data.table import some
 from ncdbench.errors import UserError
+from ncdbench.records.folder import RunFolder
 
 SIZE_CHANGE = 0.2  # photos may have been deleted since a table was written
 
@@ -114,6 +114,10 @@ def _correct_photos(collection: Collection, state: State, sheet: Sheet, path: Pa
     said = _said(collection, state, sheet, path)
     then = _as_written(collection, said)
     before, present = then.spelt(then.groups), state.spelt(state.groups)
+    if (later := _newer_photos(collection, then, said, path)).size:
+        listed = some(collection.photos.names[photo] for photo in later)
+        warn(f"{len(later)} photos are newer than {sheet.source}, so its rows of those names are left out: {listed}")
+        said.labels[later] = ""
     edited = (said.labels != "") & ((said.labels != before) | (said.checked & ~then.records["checked"]))
     is_newer = state.records["checked"] & (present != before) & (present != said.labels)
     if (late := np.flatnonzero(edited & is_newer)).size:
@@ -133,6 +137,15 @@ def _correct_photos(collection: Collection, state: State, sheet: Sheet, path: Pa
             state, np.flatnonzero(edited & (said.labels == name)), decisions.spelling(state, today), picked=True
         )
     return title
+
+
+def _newer_photos(collection: Collection, then: State, said: Said, path: Path | None) -> np.ndarray:
+    """The table has no fingerprints, so a new picture under an old name would get the old one's row."""
+    is_newer = then.groups == NONE
+    if path and (run := RunFolder(path.parent)).is_finished and run.features_file.exists():
+        had_its_name = np.isin(collection.photos.names, run.read_features("names")["names"])
+        is_newer |= had_its_name & (collection.photos.places_in(run) < 0)
+    return np.flatnonzero(is_newer & (said.labels != ""))
 
 
 def _said(collection: Collection, state: State, sheet: Sheet, path: Path | None) -> Said:

@@ -147,6 +147,23 @@ def test_only_the_edits_of_an_old_collection_csv_are_taken(desk, discover, table
     assert (desk.group("g"), desk.group("b")) == ("green", "blue")
 
 
+@pytest.mark.parametrize("in_the_run", [False, True])
+def test_a_row_of_collection_csv_does_not_pass_to_a_new_photo_of_its_name(
+    flat, discover, table_of, tmp_path, save_as_a_spreadsheet, in_the_run, capsys
+):
+    opened = table_of(result := discover())
+    opened.loc["r001.png", "name"], opened.loc["r002.png", "name"] = "heron", "crane"
+    save_as_a_spreadsheet(
+        opened.reset_index(), path := Path(result["run"] if in_the_run else tmp_path) / "collection.csv"
+    )
+    Image.new("RGB", (32, 32), "teal").save(flat / "r001.png")
+    if in_the_run:
+        discover()
+    after = table_of(discover(labels=path))
+    assert after[after["source"] == "user"]["name"].to_dict() == {"r002.png": "crane"}
+    assert "are left out: r001.png" in capsys.readouterr().err
+
+
 def test_columns_and_exif_are_carried_and_filter_but_a_place_is_not_exported(
     flat, discover, desk_of, table_of, tmp_path
 ):
