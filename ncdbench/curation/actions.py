@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ncdbench.class_names import class_key, clean_label, is_unnamed
+from ncdbench.class_names import class_key, clean_label, is_unnamed, some
 from ncdbench.curation import audit, decisions
 from ncdbench.curation.browse import fate
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.history import Stale, clashes, revert, stacks
 from ncdbench.curation.state import JUNKED, NONE, Kind, State, apart
 from ncdbench.data.labels_file import JUNK
-from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
 Photos = Sequence[int] | np.ndarray

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ncdbench.class_names import some
 from ncdbench.console import note, warn
 from ncdbench.curation import audit as audits
 from ncdbench.curation.actions import Editor
@@ -15,7 +16,6 @@ from ncdbench.curation.questions import worth_asking
 from ncdbench.curation.state import Kind, State
 from ncdbench.data.finding import settle
 from ncdbench.data.labels_file import LabelsFile, editing, fingerprint_text
-from ncdbench.data.table import some
 from ncdbench.errors import UserError
 from ncdbench.records.folder import RunFolder
 

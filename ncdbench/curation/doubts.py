@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ncdbench.class_names import some
 from ncdbench.clustering.familiarity import drifted_classes
 from ncdbench.clustering.screening import doubtful_labels
 from ncdbench.console import warn
-from ncdbench.data.table import some
 from ncdbench.pipeline.fit import rows_to_fit
 from ncdbench.pipeline.run import Run
 

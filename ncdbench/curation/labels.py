@@ -16,13 +16,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ncdbench import files
-from ncdbench.class_names import is_unnamed
+from ncdbench.class_names import is_unnamed, some
 from ncdbench.curation.journal import Journal
 from ncdbench.curation.photos import Photos
 from ncdbench.curation.state import State
 from ncdbench.data.finding import settle
 from ncdbench.data.labels_file import Entry, LabelsFile
-from ncdbench.data.table import some
 
 DATA, USUAL, IN_MEMORY = "the data", "the usual file", "labels="
 UNREAD = "unread"
@@ -215,8 +214,10 @@ def _merge(state: State, then: Said, now: Said, is_dated: bool) -> str:
     state.follow_renamed(groups)
     sentences = [f"{taken.sum():,} labels were changed outside the page."] * bool(taken.any())
     if (clashes := np.flatnonzero(edited & refused & relabelled)).size:
-        kept = some(f"'{present.labels[photo]}' against '{now.labels[photo]}'" for photo in clashes)
-        sentences.append(f"{len(clashes):,} edits were left out, since those photos were decided again later: {kept}.")
+        listed = some(f"'{present.labels[photo]}' against '{now.labels[photo]}'" for photo in clashes)
+        sentences.append(
+            f"{len(clashes):,} edits were left out, since those photos were decided again later: {listed}."
+        )
     return " ".join(sentences)
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from ncdbench.class_names import is_unnamed
+from ncdbench.class_names import is_unnamed, some
 from ncdbench.curation.state import free_names
-from ncdbench.data.table import some
 
 LEAST_SHARED = 0.3  # of the smaller of two clusters, for one to continue the other
 LISTED = 10

@@ -13,12 +13,12 @@ import numpy as np
 from PIL import Image
 
 from ncdbench import files
+from ncdbench.class_names import some
 from ncdbench.console import note, progress, warn
 from ncdbench.data.decode import UnreadableImage, open_picture
 from ncdbench.data.images import Images
 from ncdbench.data.likeness import look_of
 from ncdbench.data.placeholders import is_fetched_on_reading, why_absent
-from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
 CHUNK = 512

@@ -54,12 +54,12 @@ def read_mini(request: Request) -> Table:
         for label in range(len(table.classes)):
             members = np.flatnonzero((table.labels == label) & (table.is_test == is_test))
             rows += sorted(members.tolist(), key=names.__getitem__)[:size]
-    kept = [names[row] for row in rows]
+    chosen = [names[row] for row in rows]
     images = table.images
     if isinstance(images, ArrayImages):
-        images = ArrayImages(images.pixels[rows], kept)
+        images = ArrayImages(images.pixels[rows], chosen)
     elif isinstance(images, FileImages):
-        images = FileImages(images.folder, kept)
+        images = FileImages(images.folder, chosen)
     ids = [(table.ids or names)[row] for row in rows]
     return Table(images, table.classes, table.labels[rows], table.is_test[rows], ids)
 

@@ -8,12 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ncdbench.class_names import clean_label
+from ncdbench.class_names import clean_label, some
 from ncdbench.console import note, warn
 from ncdbench.data import heads
 from ncdbench.data.addresses import names_a_picture
 from ncdbench.data.sheet import Sheet, cell_text
-from ncdbench.data.table import some
 from ncdbench.data.text import plain_cell, plain_head
 from ncdbench.errors import UserError
 

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ncdbench import files
-from ncdbench.class_names import label_text
-from ncdbench.data.table import Table, some, table_of_labels
+from ncdbench.class_names import label_text, some
+from ncdbench.data.table import Table, table_of_labels
 from ncdbench.errors import UserError
 
 SUFFIXES = (".npz", ".npy")

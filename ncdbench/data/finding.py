@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ncdbench.class_names import MAYBE_A_CLASS, is_unnamed, means_no_label, no_classes, one_spelling
+from ncdbench.class_names import MAYBE_A_CLASS, is_unnamed, means_no_label, no_classes, one_spelling, some
 from ncdbench.console import note, warn
 from ncdbench.data.addresses import Locator, plain_path
 from ncdbench.data.check import ADJUSTED, SHOWN_AS, Checked, remembered_fingerprints, scan_images
@@ -28,7 +28,7 @@ from ncdbench.data.labels_file import (
 from ncdbench.data.likeness import look_alike
 from ncdbench.data.remembered import recall, remember
 from ncdbench.data.spreadsheets import restored
-from ncdbench.data.table import FileImages, composed, some
+from ncdbench.data.table import FileImages, composed
 from ncdbench.errors import UserError
 
 LISTED = 10

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ncdbench.class_names import clean_label, one_spelling
+from ncdbench.class_names import clean_label, one_spelling, some
 from ncdbench.console import warn
 from ncdbench.data.images import Images
 from ncdbench.data.reading import Reading
-from ncdbench.data.table import NO_LABEL, FileImages, Table, some, table_of_labels
+from ncdbench.data.table import NO_LABEL, FileImages, Table, table_of_labels
 from ncdbench.data.walk import entries, is_folder, is_output, is_picture, note_others, pictures, subfolders
 from ncdbench.errors import UserError
 

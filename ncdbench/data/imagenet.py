@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ncdbench.class_names import some
 from ncdbench.console import warn
 from ncdbench.data.folders import child, class_folders, undoubled
 from ncdbench.data.locate import candidates
 from ncdbench.data.registry import Request
-from ncdbench.data.table import Table, some
+from ncdbench.data.table import Table
 from ncdbench.data.walk import subfolders
 from ncdbench.errors import UserError
 

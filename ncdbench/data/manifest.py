@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ncdbench.class_names import clean_label, tidy_labels
+from ncdbench.class_names import clean_label, some, tidy_labels
 from ncdbench.console import note, warn
 from ncdbench.data import columns, parts
 from ncdbench.data.addresses import Locator, plain_path
@@ -18,7 +18,7 @@ from ncdbench.data.placeholders import why_absent
 from ncdbench.data.reading import FRESH, Reading
 from ncdbench.data.sheet import Sheet, read_sheet, sheet_of_frame
 from ncdbench.data.spreadsheets import restored
-from ncdbench.data.table import FileImages, Table, composed, some, table_of_classes
+from ncdbench.data.table import FileImages, Table, composed, table_of_classes
 from ncdbench.data.walk import Spellings, is_picture, pictures
 from ncdbench.errors import UserError
 

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from ncdbench.class_names import label_text
+from ncdbench.class_names import label_text, some
 from ncdbench.data import columns, heads
 from ncdbench.data.features import FeatureRows, feature_table
 from ncdbench.data.manifest import Photos, Rows, table_of_sheet
 from ncdbench.data.parts import PARTS_BY_FLAG
 from ncdbench.data.reading import FRESH, Reading
 from ncdbench.data.sheet import Sheet, sheet_of_frame
-from ncdbench.data.table import Table, some, table_of_labels
+from ncdbench.data.table import Table, table_of_labels
 from ncdbench.data.text import plain_head
 from ncdbench.data.tones import to_rgb
 from ncdbench.errors import UserError

@@ -37,12 +37,12 @@ def listed_names(given: str | Path | Iterable[str]) -> list[str]:
         name for name in names.values() if means_no_label(name) or is_unnamed(name) or name.lower() == JUNK
     ]:
         note(f"These entries of {source} name no class, and are left out: {some(map(repr, reserved))}.")
-    kept = [name for name in names.values() if name not in reserved]
-    if not kept:
+    usable = [name for name in names.values() if name not in reserved]
+    if not usable:
         raise UserError(f"{source} holds no name. {FORM}")
-    if len(kept) > MOST_NAMES:
-        raise UserError(f"{source} holds {len(kept):,} names, and the limit is {MOST_NAMES:,}. List the likely ones.")
-    return kept
+    if len(usable) > MOST_NAMES:
+        raise UserError(f"{source} holds {len(usable):,} names, and the limit is {MOST_NAMES:,}. List the likely ones.")
+    return usable
 
 
 def _read(path: Path) -> list[str]:

@@ -31,8 +31,8 @@ def common_nouns() -> tuple[str, ...]:
 
     def first_names(subset: str) -> list[str]:
         info = ImageNetInfo(subset)
-        kept = [key for key in info.label_names() if not any(low <= key <= high for low, high in LEFT_OUT)]
-        return [info.label_name_to_description(key).partition(",")[0] for key in kept]
+        keys = [key for key in info.label_names() if not any(low <= key <= high for low, high in LEFT_OUT)]
+        return [info.label_name_to_description(key).partition(",")[0] for key in keys]
 
     tokenizer, nouns = SimpleTokenizer(), dict[str, str]()
     short = [name for name in first_names("imagenet-12k") if len(name) >= SHORTEST and len(tokenizer.encode(name)) == 1]

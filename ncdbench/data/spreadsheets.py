@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
+from ncdbench.class_names import some
 from ncdbench.console import warn
-from ncdbench.data.table import some
 from ncdbench.errors import UserError
 
 # As English, German, French, Spanish, Italian and Dutch spreadsheets shorten them.

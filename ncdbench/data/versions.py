@@ -35,8 +35,8 @@ def versions_of(path: Path) -> list[Path]:
 
 def _worth_keeping(versions: list[Path], start: int) -> set[Path]:
     """The very first, the latest, and the first of each of the last hours and days of work."""
-    kept = {versions[0], *versions[-LATEST:]}
+    wanted = {versions[0], *versions[-LATEST:]}
     for digits, count in ((len("YYYYMMDD-HH"), HOURS), (len("YYYYMMDD"), DAYS)):
         first = {version.name[start : start + digits]: version for version in reversed(versions)}
-        kept.update(list(first.values())[:count])
-    return kept
+        wanted.update(list(first.values())[:count])
+    return wanted

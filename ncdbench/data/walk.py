@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ncdbench.class_names import some
 from ncdbench.console import note, warn
 from ncdbench.data import placeholders
 from ncdbench.data.decode import SUFFIXES
-from ncdbench.data.table import composed, some
+from ncdbench.data.table import composed
 from ncdbench.errors import UserError
 from ncdbench.files import OUTPUT_MARK
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ncdbench.class_names import is_unnamed
+from ncdbench.class_names import is_unnamed, some
 from ncdbench.console import note, warn
 from ncdbench.data.features import FeatureRows
 from ncdbench.data.finding import LISTED, Finder, read_labels
 from ncdbench.data.labels_file import JUNK, LabelsFile
 from ncdbench.data.labels_place import STEM, default_place, place_apart
 from ncdbench.data.sheet import SUFFIXES, read_sheet
-from ncdbench.data.table import FileImages, some
+from ncdbench.data.table import FileImages
 from ncdbench.data.walk import LABELS_FILE
 from ncdbench.errors import UserError
 from ncdbench.records.folder import RunFolder

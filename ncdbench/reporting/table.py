@@ -100,8 +100,8 @@ class Table:
         """The table with these of its headings alone, in this order and under their new names."""
 
         def renamed(row: Row) -> Row:
-            kept = {(data, headings[old]): entry for (data, old), entry in row.entries.items() if old in headings}
-            return replace(row, entries=kept)
+            shown = {(data, headings[old]): entry for (data, old), entry in row.entries.items() if old in headings}
+            return replace(row, entries=shown)
 
         rows = [row for row in map(renamed, self.rows) if row.entries]
         return replace(self, headings=[new for old, new in headings.items() if old in self.headings], rows=rows)

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ncdbench.class_names import clean_label
-from ncdbench.data.table import NO_LABEL, Table, composed, some
+from ncdbench.class_names import clean_label, some
+from ncdbench.data.table import NO_LABEL, Table, composed
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.drawn import DrawnSplit, Truth
@@ -75,8 +75,8 @@ def _long_tail(classes: np.ndarray, ratio: float, seed: int) -> np.ndarray:
     by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
     groups = np.split(by_class, np.flatnonzero(np.diff(classes[by_class])) + 1)
     shares = random.permutation(np.geomspace(1, 1 / ratio, len(groups)))
-    kept = [rows[: max(2, round(round(len(rows) * share, 6)))] for rows, share in zip(groups, shares, strict=True)]
-    return np.sort(np.concatenate(kept))
+    thinned = [rows[: max(2, round(round(len(rows) * share, 6)))] for rows, share in zip(groups, shares, strict=True)]
+    return np.sort(np.concatenate(thinned))
 
 
 def _digest(definition: Definition, table: Table, classes: np.ndarray, lists: dict[str, np.ndarray]) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ncdbench.data.table import composed, some
+from ncdbench.class_names import some
+from ncdbench.data.table import composed
 from ncdbench.data.text import read_text
 from ncdbench.errors import UserError, unknown
 

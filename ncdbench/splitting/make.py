@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ncdbench import files
+from ncdbench.class_names import some
 from ncdbench.console import note, warn
 from ncdbench.data.registry import BENCHMARKS, Request
-from ncdbench.data.table import Table, some
+from ncdbench.data.table import Table
 from ncdbench.errors import UserError
 from ncdbench.splitting.class_list import spoken
 from ncdbench.splitting.definition import Definition, check_setting, read_definition, write_definition

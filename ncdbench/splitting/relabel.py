@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ncdbench import files
-from ncdbench.class_names import clean_label
-from ncdbench.data.table import composed, some
+from ncdbench.class_names import clean_label, some
+from ncdbench.data.table import composed
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.drawn import DrawnSplit

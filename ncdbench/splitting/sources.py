@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ncdbench import files
+from ncdbench.class_names import some
 from ncdbench.console import note, warn
 from ncdbench.data import features, sheet
 from ncdbench.data.features import is_feature_file, read_features
@@ -13,8 +14,9 @@ from ncdbench.data.manifest import read_manifest
 from ncdbench.data.memory import table_of_any_frame
 from ncdbench.data.reading import Reading
 from ncdbench.data.registry import BENCHMARKS, Request, read_benchmark
-from ncdbench.data.table import Table, some
+from ncdbench.data.table import Table
 from ncdbench.errors import UserError, unknown
+from ncdbench.records.folder import RunFolder
 from ncdbench.splitting.definition import (
     DEFAULT_FRACTION,
     Definition,
@@ -101,7 +103,7 @@ def _find_source(definition: Definition, split_file: Path, root: Path | None) ->
     # --root may also be the folder itself, under its old name or a new one.
     itself = [] if root is None or Path(name).suffix.lower() in FILE_SUFFIXES else [data_root]
     # A split file may lie inside its data. A run's copy lies in OUT/<name>/, which is named alike but is no data.
-    around = [] if (beside / "result.json").exists() else [beside, beside.parent]
+    around = [] if RunFolder(beside).is_finished else [beside, beside.parent]
     same_name = [path for path in (*itself, *around) if path.resolve().name == name]
     for path in (*given, *(p for p in same_name if p in itself), *nearby, *same_name, *itself):
         if path.exists():

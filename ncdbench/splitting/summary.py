@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ncdbench.data.table import some
+from ncdbench.class_names import some
 
 # Labelled / unlabelled images. docs/data.md says where each figure comes from.
 LITERATURE = {
