@@ -45,10 +45,15 @@ def blend(problem: Problem) -> Estimate:
     counts = np.union1d(np.geomspace(1, len(quality), 96).round().astype(int), natural)
     scores, parted = quality[counts - 1], 1 - branches.together[natural - 1]
     doubt = 1e-5 + DOUBT * parted * min(1, parted / PLAIN)
+    paired = int((labels >= 0).sum()) - problem.known
+    trust = paired / (paired + HALF_SAY)
     if problem.known:
-        scores = scores + agreement(branches, labels, counts, natural) + doubt * fit_of_sizes(points, labels, counts)
+        scores = scores + LABELS_SAY * trust * agreement(branches, labels, counts, natural)
+        scores = scores + doubt * fit_of_sizes(points, labels, counts)
+    # Until labels tell, lean to the finer side: a user joins two clusters sooner than they sort one apart.
+    count = _quantile(counts, scores / doubt, 0.75 - 0.25 * trust)
     # The range is drawn with more doubt, since a user's classes need not be those that the features show.
-    count, low, high = (_quantile(counts, scores / doubt / more, at) for at, more in ((0.5, 1), (0.1, 2), (0.9, 2)))
+    low, high = (_quantile(counts, scores / doubt / 2, share) for share in (0.1, 0.9))
     count = bounded(settled(graph, branches, labels, count) if problem.known else count)
     curve = dict(zip(counts.tolist(), scores.tolist(), strict=True))
     grains = (natural, *other_grains(problem.averaged[rows], graph, branches, count))
@@ -91,9 +96,9 @@ def agreement(branches: Branches, labels: Tensor, counts: np.ndarray, natural: i
         overlap = common / sizes[pairs // count].maximum(clusters.bincount()[pairs % count])
         return torch.zeros(len(sizes)).scatter_reduce(0, pairs // count, overlap, "amax")
 
-    gains, paired = torch.stack([matches(count) for count in counts.tolist()]) - matches(natural), (sizes - 1).sum()
+    gains = torch.stack([matches(count) for count in counts.tolist()]) - matches(natural)
     # The class that gains most is left out: one class of two kinds says nothing of the grain of the others.
-    return (LABELS_SAY * paired / (paired + HALF_SAY) * (gains.sum(1) - gains.amax(1).relu()) / len(sizes)).numpy()
+    return ((gains.sum(1) - gains.amax(1).relu()) / len(sizes)).numpy()
 
 
 def fit_of_sizes(points: Tensor, labels: Tensor, counts: np.ndarray) -> np.ndarray:
