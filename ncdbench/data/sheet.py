@@ -74,6 +74,8 @@ def read_sheet(path: Path, heads: Sequence[str | None] = ()) -> Sheet:
     lines = list(csv_rows(text, sheet.separator, path, open_quotes=sheet.open_quotes))
     if text.startswith('"') and lines[1:] and all(_has_row_name(cells, lines[0][1]) for _, cells in lines[1:]):
         lines[0][1].insert(0, "")
+    if sheet.separator == " ":  # it cannot mark an empty cell, so a save uses commas
+        sheet.separator = ","
     if sheet.open_quotes:
         warn(f"{sheet.where(min(sheet.open_quotes))}: a quote is left open, and is read as a plain character.")
     return _arranged(sheet, [(line, cells) for line, cells in lines if cells[0].lower() != "sep="], heads)

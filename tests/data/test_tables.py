@@ -161,10 +161,13 @@ def test_what_programs_write_is_read(tmp_path, writer):
     assert labels_of(read(tmp_path, WRITERS[writer])) == {"a.jpg": "7", "b.jpg": "7", "c.jpg": None}
 
 
-def test_a_missing_value_of_r_stays_missing_after_a_save(tmp_path):
-    (path := tmp_path / "l.csv").write_text(WRITERS["write.csv"])
-    LabelsFile.read(path).write()
-    assert [entry.label for entry in LabelsFile.read(path).entries()] == ["7", "7", ""]
+@pytest.mark.parametrize("writer", ["write.csv", "write.table"])
+def test_a_table_of_r_reads_the_same_after_a_save(tmp_path, writer):
+    (path := tmp_path / "l.csv").write_text(WRITERS[writer])
+    file = LabelsFile.read(path)
+    file.put([(None, Entry("d.jpg", "fox, red"))])
+    file.write()
+    assert [entry.label for entry in LabelsFile.read(path).entries()] == ["7", "7", "", "fox, red"]
 
 
 def test_a_name_from_the_page_is_never_unwrapped(tmp_path):
