@@ -110,7 +110,7 @@ class DiscoverOptions(OnData):
     estimator: str | None = option(None, ESTIMATOR_HELP)
     names: str | Path | Iterable[str] | None = option(None, "Classes that you know by name alone, one a line.", "FILE")
     export: str | Path | None = option(None, "Write the collection out, with a folder for each name.", "DIR")
-    export_as: str = option("links", "What --export writes.", "links|copies|fiftyone|label-studio")
+    export_as: str = option("links", "What --export writes.", "links|copies|fiftyone|label-studio|onnx")
     variant: str | None = option(None, "The label of this run's row in tables. [default: its --set values]")
 
 

@@ -22,7 +22,7 @@ def claim(folder: StageFolder[Any], force: bool) -> Iterator[bool]:
 
     The processes of a `torchrun` all get the same answer. They train together, and the first writes the files.
     """
-    with ExitStack() as stack:
+    with ExitStack() as stack, hardware.explaining_memory():
         if processes.is_first() and (force or not folder.is_finished):
             stack.enter_context(folder.locked())
             if force:

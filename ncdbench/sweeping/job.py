@@ -21,9 +21,9 @@ from ncdbench.splitting import options as splitting
 from ncdbench.splitting.definition import Definition
 from ncdbench.splitting.sources import find_path, resolve
 from ncdbench.sweeping.plan import WEIGHT_SUFFIXES, located
+from ncdbench.training.hardware import DEVICES
 
 Entry = dict[str, Any]  # a job and what became of it
-DEVICES = ("auto", "cpu", "cuda", "mps")
 method_class = cache(METHODS.load)  # each look-up reads the entry points of every installed package
 
 
