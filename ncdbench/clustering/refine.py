@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ncdbench.clustering.branches import graph_clusters
-from ncdbench.clustering.kmeans import BLOCK, cluster_means, lloyd, semi_supervised_kmeans
+from ncdbench.clustering.kmeans import BLOCK, Clustering, cluster_means, lloyd, semi_supervised_kmeans
 from ncdbench.clustering.neighbours import quick_neighbours, smoothed
 from ncdbench.clustering.spreading import spread, votes
 from ncdbench.clustering.ward import ward_centres
@@ -16,7 +16,9 @@ from ncdbench.clustering.whitening import neighbour_differences, whitening, with
 from ncdbench.losses.basics import TAU, unit
 
 MANY = 2**17  # rows that are placed at once
-UNEVEN = 1.25
+GLANCE = 1000  # rows that show whether a class dominates
+DOMINANT = 0.35  # its least share of the rows
+UNEVEN = 1.25  # times as many pairs of rows share a cluster once its parts are joined
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Steps:
     shrinkage: Annotated[float, Field(ge=0.01, le=1)] = 0.5  # 1 turns the whitening off
     neighbours: Annotated[int, Field(ge=0)] = 12
     neighbour_temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.1
-    centres_from: Literal["ward", "kmeans", "either"] = "either"  # Ward's tree, or the neighbours' in an uneven pile
+    centres_from: Literal["ward", "kmeans", "either"] = "either"  # Ward's, unless one class dominates
     tree_points: Annotated[int, Field(ge=1)] = 30_000
     rounds: Annotated[int, Field(ge=1)] = 2
     size_power: Annotated[float, Field(ge=0, le=1)] = 0.5
@@ -108,11 +110,19 @@ def _means(rows: Tensor, clusters: Tensor, classes: int) -> Tensor:
     return cluster_means(rows[clusters >= 0], clusters[clusters >= 0], classes)
 
 
-def _is_uneven(by_neighbours: Tensor, by_ward: Tensor) -> bool:
-    """Ward's tree is the better on even piles, but cuts up a dominant class, so that fewer pairs share a cluster."""
-    sizes = by_neighbours.bincount()
-    dominates = sizes.max() > len(by_neighbours) * max(0.5, 2 / len(sizes))
-    return bool(dominates or sizes.square().sum() > UNEVEN * by_ward.bincount().square().sum())
+def _around_a_dominant_class(
+    points: Tensor, smooth: Tensor, labels: Tensor, by_ward: Clustering, first_open: int, most: int
+) -> tuple[Tensor, Tensor] | None:
+    """Centres and clusters by the tree of neighbours, if it finds such a class, which Ward's tree would cut up."""
+    classes, ward_sizes = len(by_ward.centres), by_ward.assignment.bincount()
+    for rows in sorted({min(each, most, len(points)) for each in (GLANCE, most)}):
+        clusters = graph_clusters(points, smooth, labels, classes, first_open, rows)
+        found = lloyd(smooth, labels, _means(smooth, clusters, classes), first_open)
+        sizes = found.assignment.bincount()
+        share, is_joined = sizes.max() / len(points), sizes.square().sum() > UNEVEN * ward_sizes.square().sum()
+        if share <= (DOMINANT if is_joined else max(0.5, 2 / classes)):
+            return None
+    return found.centres, clusters
 
 
 def refine(
@@ -123,9 +133,9 @@ def refine(
     Unlabelled rows join clusters from `first_open` on: 0 in GCD, the number of known classes in NCD.
     """
     mean, clusters, free = features.mean(0), labels, labels < 0
-    apart, is_uneven = steps.sides_apart and first_open > 0, False
+    apart, is_dominated = steps.sides_apart and first_open > 0, False
     for turn in range(steps.rounds):
-        if is_uneven:  # the rows' own mean lies within the dominant class, which would then point every way
+        if is_dominated:  # the rows' own mean lies within the dominant class, which would then point every way
             mean = _means(features, clusters, classes).mean(0)
         is_sorted = bool(clusters.max() >= 0)
         differences = within_class_differences(features, clusters) if is_sorted else neighbour_differences(features)
@@ -143,11 +153,10 @@ def refine(
             centres = ward_centres(smooth, labels, classes, first_open, steps.tree_points, steps.size_power)
         clustering = lloyd(smooth, labels, centres, first_open)
         centres, clusters = clustering.centres, clustering.assignment
-        if steps.centres_from == "either" and not turn and free.any() and classes > max(1, int(labels.max()) + 1):
-            branches = graph_clusters(points, smooth, labels, classes, first_open, steps.tree_points)
-            other = lloyd(smooth, labels, _means(smooth, branches, classes), first_open)
-            if is_uneven := _is_uneven(other.assignment, clusters):
-                centres, clusters = other.centres, branches
+        if turn or steps.centres_from != "either" or not free.any() or classes <= max(1, int(labels.max()) + 1):
+            continue
+        if found := _around_a_dominant_class(points, smooth, labels, clustering, first_open, steps.tree_points):
+            (centres, clusters), is_dominated = found, True
     members = spread(points, labels, clusters) if classes == int(labels.max()) + 1 else None
     model = Model(mean, transform, points, centres, steps, members, free if apart else None)
     clusters, confidence = labels.clone(), torch.ones_like(points[:, 0])
