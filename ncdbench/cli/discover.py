@@ -36,9 +36,11 @@ def discover(options: dict[str, Any], as_json: bool) -> None:
 def _summary(result: dict[str, Any]) -> Iterator[str]:
     count = result["k"]
     spread = f", range {count['low']} to {count['high']}" if count["low"] else ""
-    novel = count["classes"] - result["split"]["known"]
+    by_name = len(set(result.get("listed_names", [])) & set(result.get("names", [])[result["split"]["known"] :]))
+    novel = count["classes"] - result["split"]["known"] - by_name
     yield (
         f"{result['method']} on {result['data']}: {count['classes']} classes ({count['source']} count{spread}), "
+        + f"{by_name} of them found by name, " * bool(by_name)
         + (f"{novel} of them novel" if novel else "nothing new")
     )
     yield from (f"  {name:<30}{100 * value:5.1f}" for name, value in result["metrics"].items())

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 MOST = 5
 SHARED = 0.5  # how much of what all clusters share is taken out, so that each is named for what sets it apart
-LEAST_COSINE = 0.15  # of a cluster with its best name
+CLOSE = 0.2  # the cosine of a cluster with a name that fits it well
 # In standard deviations of a cluster's cosines with all nouns:
-LEAST = 4.0  # what its best name must reach. By chance, the best of 3,000 reaches about 3.5
+LEAST, LEAST_IF_CLOSE = 4.8, 4.0  # what its best name must reach. By chance, the best noun reaches about 3.5
 WITHIN = 1.5  # how far another name may lie behind the best, and what a name from the user's list is given ahead
 
 
@@ -68,7 +68,8 @@ def best_names(groups: np.ndarray, nouns: Vectors, listed: Vectors | None = None
     vectors, found = unit(np.concatenate([each.vectors for each in (listed, nouns) if each]) - plain), []
     for cosines in unit(groups) @ vectors.T:
         row = (cosines - cosines[~is_listed].mean()) / (cosines[~is_listed].std() + 1e-9)
-        close = np.flatnonzero((row >= row.max() - WITHIN) & (row.max() >= LEAST and cosines.max() >= LEAST_COSINE))
+        is_match = row.max() >= (LEAST_IF_CLOSE if cosines.max() >= CLOSE else LEAST)
+        close = np.flatnonzero((row >= row.max() - WITHIN) & is_match)
         ranked = [words[place] for place in close[np.argsort(-(row + WITHIN * is_listed)[close], kind="stable")]]
         keys = [class_key(word) for word in ranked]
         found.append([word for place, word in enumerate(ranked) if keys.index(keys[place]) == place][:MOST])

@@ -42,9 +42,8 @@ class Lexicon:
 
     def names(self, names: Sequence[str]) -> Vectors:
         def compute() -> Vectors:
-            prompts = [NAME_TEMPLATE.format(BETWEEN_WORDS.sub(" ", name)) for name in names]
-            with progress("Reading the names", len(prompts)) as advance:
-                return Vectors(list(names), self.tower().embed(prompts, advance).numpy())
+            with progress("Reading the names", len(names)) as advance:
+                return Vectors(list(names), self.tower().embed(_prompts(names), advance).numpy())
 
         return _kept(self._names_file(names), compute)
 
@@ -53,7 +52,7 @@ class Lexicon:
             tower, words = self.tower(), nouns.common_nouns()
             note(f"Reading {len(words):,} common nouns to suggest names from. That is done once on this machine.")
             with progress("Reading nouns", len(words)) as advance:
-                vectors = tower.embed_many([BETWEEN_WORDS.sub(" ", word) for word in words], advance)
+                vectors = tower.embed_many(_prompts(words), advance)
             return Vectors(list(words), vectors.numpy())
 
         return _kept(self._nouns_file, compute)
@@ -65,14 +64,19 @@ class Lexicon:
         return _read(self._nouns_file)
 
     def _names_file(self, names: Sequence[str]) -> Path:
-        return self._file("names", NAME_TEMPLATE, *names)
+        return self._file("names", *names)
 
     @property
     def _nouns_file(self) -> Path:
         return self._file("nouns", nouns.EVERYDAY, *sorted(nouns.UNKIND))
 
     def _file(self, kind: str, *decisive: str) -> Path:
-        return files.cache_root() / "words" / f"{kind}-{files.digest([self.source, self.digest, *decisive])[:16]}.npz"
+        key = files.digest([self.source, self.digest, NAME_TEMPLATE, *decisive])
+        return files.cache_root() / "words" / f"{kind}-{key[:16]}.npz"
+
+
+def _prompts(names: Sequence[str]) -> list[str]:
+    return [NAME_TEMPLATE.format(BETWEEN_WORDS.sub(" ", name)) for name in names]
 
 
 def _read(path: Path) -> Vectors | None:
