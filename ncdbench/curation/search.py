@@ -1,6 +1,6 @@
 """Finding a collection's photos by words, or by a picture."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -94,8 +94,9 @@ def by_picture(collection: Collection, path: Path) -> np.ndarray:
     return collection.layout().points @ unit(feature - embedding.features.sum(0) / embedding.covers.sum())
 
 
-def best(collection: Collection, scores: np.ndarray, count: int, among: Iterable[int] | None = None) -> list[int]:
+def best(collection: Collection, scores: np.ndarray, count: int, among: Sequence[int] | None = None) -> list[int]:
     """The photos with the highest scores, without junk."""
     is_wanted = collection.embedding.covers & (collection.state.groups != JUNKED)
-    photos = np.flatnonzero(is_wanted) if among is None else np.intersect1d(np.flatnonzero(is_wanted), list(among))
+    photos = np.arange(len(collection)) if among is None else np.array(among, int)
+    photos = photos[is_wanted[photos]]
     return photos[np.argsort(-scores[photos], kind="stable")[:count]].tolist()

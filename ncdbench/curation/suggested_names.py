@@ -54,11 +54,7 @@ def suggested_names(collection: "Collection", state: State, only: str | None = N
     means = group_sums(collection.embedding.joint, placed, len(sizes)) / np.maximum(sizes, 1)[:, None]
     middle = means[sizes > 0].mean(0) if sizes.any() else 0
     found = best_names((means[groups] - SHARED * middle).astype(np.float32), nouns, listed)
-    own = [state.names[group] for group in groups]
-    return {
-        name: [word for word in words if class_key(word) != class_key(name)]
-        for name, words in zip(own, found, strict=True)
-    }
+    return {state.names[group]: words for group, words in zip(groups, found, strict=True)}
 
 
 def best_names(groups: np.ndarray, nouns: Vectors, listed: Vectors | None = None) -> list[list[str]]:

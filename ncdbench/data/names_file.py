@@ -91,7 +91,7 @@ def _names_in(rows: list[list[str]], path: Path) -> list[str]:
         plain = [plain_head(cell) for cell in row]
         # Further down a plain list, `tag` or `species` is a name.
         is_head = top == 0 or sum(map(bool, row)) > 1 or not set(plain).isdisjoint(HEADS[:3])
-        if is_head and len(rows) > 1 and (heads := [head for head in HEADS if head in plain]):
+        if is_head and (len(rows) > 1 or "name" in plain) and (heads := [head for head in HEADS if head in plain]):
             columns = [[cells[plain.index(head)] for cells in rows[top + 1 :] if cells != row] for head in heads]
             return next(filter(_has_words, columns), columns[0])
     if len(rows) == 1:

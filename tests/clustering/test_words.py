@@ -67,3 +67,18 @@ def test_a_given_count_holds(pile, listed, classes):
 
 def test_photos_outside_the_sample_are_placed(pile):
     assert named(pile, list(range(CLASSES)), rows=torch.arange(120)).groups.tolist() == pile[1].tolist()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_pile_gets_groups_and_keeps_its_labels(seed):
+    random = torch.Generator().manual_seed(seed)
+    size, known, others = 1 + seed % 13, seed % 3, 1 + seed % 4
+    features, photos = (normalize(torch.randn(2, 6, generator=random))[torch.arange(size + known) % 2] for _ in "ab")
+    photos = normalize(photos + seed % 2 * torch.randn(photos.shape, generator=random))
+    labels = torch.cat([torch.arange(known), torch.full((size,), -1)])
+    clusters = torch.arange(size + known) % (known + 1 + seed % 5 // 3)
+    classes = int(clusters.max()) + 1 if seed % 4 < 2 else None
+    words = Words(photos, normalize(torch.randn(known + others, 6, generator=random)), torch.zeros(6))
+    found = sort_by_names(features, words, labels, clusters, torch.ones(len(labels)), classes=classes)
+    assert found.groups[:known].tolist() == list(range(known)) and found.confidence.isfinite().all()
+    assert found.groups.min() >= 0 and len(found.groups.unique()) <= (classes or len(labels))

@@ -41,6 +41,8 @@ def test_names_alone_and_what_follows(discover, flat, capsys):
     Image.new("RGB", (20, 20), (240, 20, 20)).save(new := flat.with_name("new.png"))
     assert ncdbench.predict(result["run"], new)["name"].tolist() == ["red"]
     collection = ncdbench.collection(result["run"])
+    assert collection.clusters().set_index("name")["suggested"]["red"].startswith("red")
+    Editor(collection).name("red", "red")  # as taking that suggestion does
     Editor(collection).name("novel-000", "sky")
     Editor(collection).update()
     assert names_by_colour(collection.table()) == expected | {"b": {"sky"}}
@@ -61,6 +63,16 @@ def test_a_run_that_trains_opens_again_when_names_change_its_count(discover, fla
         names=["red"], views=2, epochs=1, estimator="brent", labels={"b000.png": "sea", "b001.png": "sea"}
     )
     assert set(ncdbench.predict(result["run"], flat / "r003.png")["name"]) == {"red"}
+
+
+def test_in_ncd_names_share_the_pile_with_clusters_alone(paint, with_words, tmp_path):
+    paint(tmp_path / "photos" / "unlabelled", dict.fromkeys("rgby", 8), noise=0.15)
+    (tmp_path / "photos" / "labelled").mkdir()
+    (tmp_path / "photos" / "unlabelled" / "y").rename(tmp_path / "photos" / "labelled" / "Yellow")
+    options = with_words | {"setting": "ncd", "k": 4, "out": tmp_path / "runs"}
+    table = table_of(ncdbench.discover(tmp_path / "photos", names=["red", "green", "yellow"], **options))
+    found = table.groupby(table["image"].str.split("/").str[1])["name"].unique().map(list).to_dict()
+    assert found == {"Yellow": ["Yellow"], "r": ["red"], "g": ["green"], "b": ["novel-000"]}
 
 
 def test_the_names_make_the_run_but_not_their_order_or_their_file(discover, tmp_path):

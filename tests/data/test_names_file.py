@@ -68,6 +68,7 @@ def test_a_line_is_one_name(names, tmp_path):
     ("text", "message"),
     [
         ("# nothing\n\n", "holds no name"),
+        ("id,name,notes\n", "holds no name"),
         ("fox\tFuchs\nowl\tEule\n", "head `name`"),
         ("fox, owl, cat\ndog, emu\n", "several words on a line"),
         ("fox,owl\ndog\n", "several words on a line"),
@@ -75,7 +76,7 @@ def test_a_line_is_one_name(names, tmp_path):
         ("x" * 300, "too long"),
         ("\n".join(f"bird {number}" for number in range(2001)), "limit is 2,000"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_refusals(text, message, tmp_path):
     (path := tmp_path / "names.txt").write_text(text)

@@ -36,7 +36,11 @@ def colours(page):
 
 
 def test_the_results_of_words_are_labelled(page):
-    settled(page, "w", *"blue", "Enter")
+    loading = []
+    page.route("**/search/prepare", lambda route: loading.append(route))
+    settled(page, "w", *"blue").keyboard.press("Enter")
+    page.get_by_text("Loading the model").wait_for()
+    loading[0].continue_()
     assert colours(page)[:12] == "b" * 12 and "“blue”" in page.inner_text("#subtitle")
     settled(page, *["Shift+ArrowRight"] * 2, "m", *"sea", "Enter")
     checked = page.table().query("source == 'user'")

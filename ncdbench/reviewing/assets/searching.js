@@ -80,9 +80,11 @@ box.addEventListener("keydown", ({ key, isComposing }) => {
   if (isComposing || !["Enter", "Escape"].includes(key)) return;
   const words = key === "Enter" ? box.value.trim() : "";
   box.value = words;
+  box.blur(); // now, or a dialog that comes between would hand the focus back to it
   if (words) command("search", "words", words);
   else if (state.place.sought?.words) command("go", { sought: null });
 });
+box.addEventListener("input", () => !box.value && state.place.sought?.words && command("go", { sought: null }));
 $("find-picture").addEventListener("click", () => chooser.click());
 chooser.addEventListener("change", (event) => {
   takeFile(event, chooser.files);
