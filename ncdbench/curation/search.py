@@ -61,7 +61,7 @@ def _lexicon(collection: Collection) -> Lexicon:
     if not collection.photos.has_pictures:
         raise UserError("This run was made from features, which know no words. Search by the name of one of its rows.")
     raise UserError(
-        "This run has no second tower, so it knows no words. Run discover again, with --tower siglip2-b16; your "
+        "This run has no second tower, so it knows no words. Run discover again, with --tower clip-b32; your "
         "labels are kept. Until then, you can search by a picture."
     )
 

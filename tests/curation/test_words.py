@@ -133,7 +133,7 @@ def test_search_by_a_picture(discover, flat, has_tower):
         first = ncdbench.search(run, query).iloc[0]
         assert (first["image"], first["score"]) == ("r004.png", pytest.approx(1, abs=1e-3))
     if not has_tower:
-        with pytest.raises(UserError, match="--tower siglip2-b16"):
+        with pytest.raises(UserError, match="--tower clip-b32"):
             ncdbench.search(run, "red")
 
 

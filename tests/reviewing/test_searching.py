@@ -68,4 +68,4 @@ def test_without_a_tower_pictures_are_found_and_words_say_what_to_do(page, tmp_p
     page.get_by_text("Most like sky &amp; sea.jpg first").wait_for()
     assert colours(page)[:12] == "b" * 12
     settled(page, "w", *"red", "Enter")
-    assert "--tower siglip2-b16" in page.inner_text("#toast")
+    assert "--tower clip-b32" in page.inner_text("#toast")
