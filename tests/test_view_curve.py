@@ -7,6 +7,7 @@ import torch
 from benchmarks.view_curve import POOL, WAYS, SharedViews, differences
 from ncdbench.models.views import FreshViews
 from tests.helpers import inputs_of
+from tests.reporting.conftest import make_result
 
 
 @pytest.fixture
@@ -67,9 +68,9 @@ def record(runs, method, seed, accuracies, metric="gcd/all"):
     for way, accuracy in accuracies.items():
         path = runs / "data" / f"{method}-{way}-{seed}" / "result.json"
         path.parent.mkdir(parents=True)
-        result = {"method": method, "data": "d", "seed": seed, "variant": way, "metrics": {metric: accuracy}}
-        result |= {"setting": "gcd" if metric == "gcd/all" else "ncd", "k": {"source": "true"}}
-        path.write_text(json.dumps(result | {"recipe": {"precision": "fp32", "views": way}}))
+        setting = "gcd" if metric == "gcd/all" else "ncd"
+        result = make_result(method, accuracy, setting=setting, seed=seed, variant=way, recipe={"views": way})
+        path.write_text(json.dumps(result))
 
 
 @pytest.mark.parametrize("metric", ["gcd/all", "task-aware/acc"])

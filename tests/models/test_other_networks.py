@@ -60,7 +60,7 @@ def test_names_on_the_hub():
     assert weights.as_trained("vit_base_patch16_clip_224.laion2b") == "vit_base_patch16_clip_224.laion2b"
     assert short_name("hf-hub:facebook/dinov2-small") == "dinov2-small"
     assert short_name("hf_hub:timm/resnet18.a1_in1k") == "timm/resnet18.a1_in1k"
-    with pytest.raises(UserError, match="'timm/resnet10t.c3_in1k': its model.safetensors is not on this machine"):
+    with pytest.raises(UserError, match="'timm/resnet10t.c3_in1k'. Its files are not on this machine"):
         load_backbone("resnet10t.c3_in1k")
 
 
