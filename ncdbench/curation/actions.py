@@ -61,7 +61,7 @@ class Editor:
             decisions.rename(state, group, spelt)
             if spelt == JUNK:
                 return Outcome(f"Marked {group} as junk")
-            return Outcome(f"Merged {group} into {spelt}" if exists else f"Named {group} {spelt}", spelt)
+            return Outcome(f"Merged {group} into {spelt}" if exists else f"Renamed {group} to {spelt}", spelt)
 
         return self._act(edit, groups=[group])
 

@@ -55,7 +55,16 @@ def adopt_new(state: State, embedding: Embedding) -> None:
     # A class whose labels are all gone is a cluster again, unless the run knows it by name.
     for group in np.setdiff1d(state.present(), np.concatenate([records["label"], groups])).tolist():
         if not is_unnamed(state.names[group]):
-            state.carry_over(state.names[group], next(state.free_names()), "named")
+            # The photos that had the labels have fallen back into the cluster that it was made of.
+            was = [code for code in state.present() if _became(state, code) == state.names[group]]
+            name = state.names[max(was, key=lambda code: state.sizes[code])] if was else next(state.free_names())
+            state.set_fact(("became", name), None)
+            state.carry_over(state.names[group], name, "named")
+
+
+def _became(state: State, group: int) -> str:
+    name = state.names[group]
+    return str(state.facts.get(("became", name), [""])[0]) if is_unnamed(name) else ""
 
 
 def note_moves(state: State, before: np.ndarray) -> None:

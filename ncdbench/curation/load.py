@@ -17,7 +17,7 @@ from ncdbench.curation.journal import Journal
 from ncdbench.curation.labels import IN_MEMORY, USUAL, Said, Source, can_write
 from ncdbench.curation.photos import OWN_COLUMNS, Photos
 from ncdbench.curation.places import Place, place_in_run, place_of
-from ncdbench.curation.state import NONE, Kind, State
+from ncdbench.curation.state import NONE, WORK, Kind, State
 from ncdbench.data.images import Images
 from ncdbench.errors import UserError
 from ncdbench.pipeline.labelling import labels_columns
@@ -50,8 +50,14 @@ def collection_of(
     journal, photos = journal_at(place, to_work), Photos.of_split(split, table.columns)
 
     basis, places = run, photos.places_in(run)
-    latest = latest_run(journal)
-    if latest and not latest.path.samefile(run.path) and ((its := photos.places_in(latest)) >= 0).any():
+    latest = latest_run(journal, run.path.absolute().parent) or _last_repeat(run)
+    takes_over = bool(latest and _is_later(run, latest) and not any(step.kind in WORK for step in journal.steps()))
+    if (
+        latest
+        and not takes_over
+        and not latest.path.samefile(run.path)
+        and ((its := photos.places_in(latest)) >= 0).any()
+    ):
         basis, places = latest, its
         note(f"This is today's collection of these photos, which stands on the run {latest.path}.")
     if not (places >= 0).any():
@@ -70,8 +76,27 @@ def collection_of(
         keep_labels(collection, None if journal.version() else run)
     collection.tell_notices()
     collection.runs = [run] if basis is run else [run, basis]
-    begin(collection, basis, places[shown])
+    begin(collection, basis, places[shown], afresh=takes_over)
     return collection
+
+
+def _last_repeat(run: RunFolder) -> RunFolder | None:
+    """The latest later run of the same command, which differs only since photos or labels have changed."""
+    if run.split["novel_classes"]:
+        return None
+    for other in reversed(RunFolder.finished_in(run.path.absolute().parent)):
+        with suppress(UserError, OSError):
+            if _is_later(other, run) and other.features_file.exists() and _command(other) == _command(run):
+                return other
+    return None
+
+
+def _is_later(run: RunFolder, other: RunFolder) -> bool:
+    return run.record_file.stat().st_mtime_ns > other.record_file.stat().st_mtime_ns
+
+
+def _command(run: RunFolder) -> tuple[Any, ...]:
+    return run.origin.data, run.origin.labels, run.split["novel_classes"], settings_of(run.result)
 
 
 def collection_in_run(
@@ -98,11 +123,13 @@ def journal_at(place: Place, to_work: bool) -> Journal:
     return Journal(place.journal if (to_work or place.journal.exists()) and can_write(place.journal) else None)
 
 
-def latest_run(journal: Journal) -> RunFolder | None:
-    """The run that a collection stands on, if it is still there."""
-    with suppress(UserError):
-        if (noted := journal.note("run")) and (run := RunFolder.open(noted["path"])).features_file.exists():
-            return run
+def latest_run(journal: Journal, runs: Path) -> RunFolder | None:
+    """The run that a collection stands on, among today's `runs` or else where it was, if it is still there."""
+    if noted := journal.note("run"):
+        for path in (runs / Path(noted["path"]).name, noted["path"]):
+            with suppress(UserError):
+                if (run := RunFolder.open(path)).features_file.exists():
+                    return run
     return None
 
 
@@ -127,13 +154,13 @@ def settings_of(result: Result) -> dict[str, Any]:
     }
 
 
-def begin(collection: Collection, run: RunFolder, places: np.ndarray | None = None) -> None:
-    """Stands the collection on a run. One that has no clusters yet gets the run's."""
+def begin(collection: Collection, run: RunFolder, places: np.ndarray | None = None, *, afresh: bool = False) -> None:
+    """Stands the collection on a run. It gets the run's clusters if it has none yet, or is to begin `afresh`."""
     collection.stand_on(run, places)
     embedding = collection.embedding
 
     def first(state: State) -> str:
-        if not state.records["guess"].any():
+        if afresh or not state.records["guess"].any():
             adoption.adopt(state, embedding)
             adoption.adopt_asked(state, embedding)
             note_run(collection)
@@ -168,7 +195,7 @@ def keep_labels(collection: Collection, first_run: RunFolder | None = None) -> N
 def name_labels(collection: Collection, given: Any, columns: Mapping[str, str]) -> None:
     """Reads the labels, with a path, a dict or a DataFrame on top of the usual file, or with None nothing.
 
-    Labels that were named before are withdrawn, unless the user has worked on top of them.
+    Labels that were named before are withdrawn, unless they answer questions, or the user has worked on them.
     """
     labels, journal = collection.labels, collection.journal
     last = journal.note("named")
@@ -177,14 +204,17 @@ def name_labels(collection: Collection, given: Any, columns: Mapping[str, str]) 
     table = None if given is None else labels.table(given, columns)
     is_same = bool(last and table and last["key"] == table.key)
     if last and not is_same:
-        if collection.has_work(since=last["since"]):
+        earlier = labels.recall(collection.state, last["key"], 0)
+        are_answers = (collection.state.records["asked"] & (earlier.labels != "")).any()
+        if are_answers or collection.has_work(since=last["since"]):
             keep_labels(collection)
             del labels.sources[2:]
             labels.home = labels.usual
             collection.save_labels()
             what = "given in Python" if last["key"] == IN_MEMORY else f"of {last['key']}"
-            title = f"You have worked on top of the labels {what}, so they stay, and are now in {labels.usual.path}."
-            collection.remark(title)
+            collection.remark(
+                f"The labels {what} are part of your work, so they stay, and are now in {labels.usual.path}."
+            )
         else:
             labels.sources.append(Source(last["key"], Said.nothing(len(collection))))
             collection.read_labels()

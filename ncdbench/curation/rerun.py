@@ -35,7 +35,8 @@ from ncdbench.records.names import numbered_names
 from ncdbench.records.stages import Result
 from ncdbench.training import processes
 
-OF_THE_MACHINE = ("precision", "store_bits")
+OF_THE_MACHINE = {"precision", "store_bits"}
+OF_THE_COUNT = {"k", "estimator"}
 
 
 def sorted_pile(
@@ -48,9 +49,9 @@ def sorted_pile(
         with stderr.capture():
             inputs = load(options.data, request := replace(request, options=given))
 
-    same_options = _has_the_same_options(collection, options, request, inputs)
-    is_settled = collection.has_work() and same_options and not options.force and not _has_news(collection)
-    latest = latest_run(collection.journal)
+    changed = _changed_options(collection, options, request, inputs)
+    is_settled = collection.has_work() and not changed and not options.force and not _has_news(collection)
+    latest = latest_run(collection.journal, _runs(inputs))
     if is_settled and latest and _can_stand_on(collection, latest, inputs):
         note("Nothing has changed but what you decided, so nothing is sorted again.")
         collection.runs = [latest]
@@ -66,7 +67,7 @@ def sorted_pile(
     if is_settled or not collection.state.records["guess"].any():
         begin(collection, run.folder)
     else:
-        _sort_again(collection, run, same_options)
+        _sort_again(collection, run, changed)
     note_run(collection, settings_too=not is_settled)
     return result, collection
 
@@ -133,10 +134,10 @@ def _can_stand_on(collection: Collection, run: RunFolder, inputs: Inputs) -> boo
     return bool((collection.embedding.covers | (collection.state.groups == JUNKED)).all())
 
 
-def _has_the_same_options(collection: Collection, options: DiscoverOptions, request: Request, inputs: Inputs) -> bool:
-    """As the run that the collection stands on. They are compared as they were resolved, not as they were typed."""
+def _changed_options(collection: Collection, options: DiscoverOptions, request: Request, inputs: Inputs) -> set[str]:
+    """Since the run that the collection stands on. They are compared as they were resolved, not as they were typed."""
     if not (noted := collection.journal.note("run")):
-        return False
+        return {"method"}
     then, identity = noted["settings"], inputs.identity
     run = Run(options.data, request, inputs, max(then["k"] or 2, len(inputs.dataset.known_classes) + 1), None)
     recipe = identity.recipe | {name: request.values.get(name) for name in ("epochs", "pretrain_epochs")}
@@ -148,27 +149,29 @@ def _has_the_same_options(collection: Collection, options: DiscoverOptions, requ
         "k": request.k if isinstance(request.k, int) else None,
         **({"estimator": request.estimator} if request.estimator else {"code": run.code}),
     }
-    return (
-        all(then[key] == value for key, value in json.loads(json.dumps(now)).items())
-        and all(then["recipe"].get(key) == recipe.get(key) for key in (recipe | then["recipe"]).keys() - OF_THE_MACHINE)
-        and then["setting"] in (identity.setting, options.setting)  # a label in the pile turns NCD into GCD
-    )
+    changed = {key for key, value in json.loads(json.dumps(now)).items() if then[key] != value}
+    changed |= {key for key in recipe | then["recipe"] if then["recipe"].get(key) != recipe.get(key)}
+    if then["setting"] not in (identity.setting, options.setting):  # a label in the pile turns NCD into GCD
+        changed.add("setting")
+    return changed - OF_THE_MACHINE
 
 
-def _sort_again(collection: Collection, run: Run, same_options: bool) -> None:
-    """Where the user has worked and the options are the same, this is an Update. Otherwise the run's clusters hold."""
+def _sort_again(collection: Collection, run: Run, changed: set[str]) -> None:
+    """After work, if at most the count has `changed`, this is an Update. Otherwise the run's clusters hold."""
     collection.stand_on(run.folder)
     has_work, earlier = collection.has_work(), collection.state
+    count = run.request.k if "k" in changed and isinstance(run.request.k, int) else None
+    is_update = has_work and not run.request.options.force and (not changed or {"k"} <= changed <= OF_THE_COUNT)
 
     def edit(state: State) -> str:
-        if has_work and same_options and not run.request.options.force:
+        if count:
+            state.set_fact(("count",), None)  # --k is the later word
+        if is_update:
             before = state.groups
             adoption.adopt_new(state, collection.embedding)
             state.records["new"][before == NONE] = state.is_class[state.groups[before == NONE]]
-            sort(collection, state)
+            sort(collection, state, count=count)
         else:
-            if isinstance(run.count, int) and run.count != collection.journal.note("run")["settings"]["k"]:
-                state.set_fact(("count",), None)  # --k is the later word
             adoption.adopt(state, collection.embedding)
             if state.facts_of("not") or state.facts_of("count"):
                 sort(collection, state, spread=False)
@@ -179,6 +182,8 @@ def _sort_again(collection: Collection, run: Run, same_options: bool) -> None:
     if collection.commit(Kind.RUN, "discover", edit):
         state = collection.state
         note("\n".join(what_moved(earlier.spelt(earlier.groups), state.spelt(state.groups))))
+        if count not in (None, len(state.present())):
+            note(f"Your decisions allow {len(state.present())} classes, and not {count}.")
 
 
 def run_pile(run: Run, collection: Collection | None) -> Result:

@@ -41,13 +41,15 @@ def update(collection: Collection, author: str) -> list[str]:
     return lines
 
 
-def sort(collection: Collection, state: State, *, spread: bool = True) -> None:
+def sort(collection: Collection, state: State, *, spread: bool = True, count: int | None = None) -> None:
+    """A `count` holds for this once, in place of the one that the user has set."""
     before, records = state.groups, state.records
     photos = np.flatnonzero(collection.embedding.covers & (before != JUNKED))
     codes = np.setdiff1d(before[photos], [NONE])
     if not len(codes):
         return
-    groups, records["confidence"][photos] = updated(_situation(collection, state, photos, codes), spread=spread)
+    situation = _situation(collection, state, photos, codes, count or state.facts.get(("count",)))
+    groups, records["confidence"][photos] = updated(situation, spread=spread)
     added = [state.code(next(state.free_names())) for _ in range(len(codes), groups.max() + 1)]
     after = np.concatenate([codes, added]).astype(int)[groups]
     moved = photos[after != before[photos]]
@@ -61,7 +63,9 @@ def sort(collection: Collection, state: State, *, spread: bool = True) -> None:
     records["perhaps"][labelled[doubted]] = classes[better]
 
 
-def _situation(collection: Collection, state: State, photos: np.ndarray, codes: np.ndarray) -> Situation:
+def _situation(
+    collection: Collection, state: State, photos: np.ndarray, codes: np.ndarray, count: int | None
+) -> Situation:
     """Of these photos, with the groups `codes` numbered from 0."""
     records, embedding = state.records[photos], collection.embedding
     group_of, place_of = np.full(len(state.names), -1), np.full(len(state.records), -1)
@@ -84,5 +88,5 @@ def _situation(collection: Collection, state: State, photos: np.ndarray, codes: 
         refused=[(int(place), int(group)) for place, group in refused if min(place, group) >= 0],
         apart=[(int(one), int(other)) for one, other in pairs if min(one, other) >= 0],
         closed=group_of[sorted(closed)].tolist(),
-        count=state.facts.get(("count",)),
+        count=count,
     )

@@ -21,3 +21,10 @@ def tops_of(collection: Collection, photos: np.ndarray) -> np.ndarray:
         alike &= records[mark][originals] == records[mark][frames]
     tops[places[alike]] = originals[alike]
     return tops
+
+
+def least_alike(collection: Collection, top: int, frames: list[int]) -> int | None:
+    """The frame that differs most from its top, unless all are exact copies. A flag can be wrong, so it is shown."""
+    points, fingerprints = collection.layout().points, collection.photos.fingerprints
+    others = [frame for frame in frames if fingerprints[frame] != fingerprints[top]]
+    return others[(points[others] @ points[top]).argmin()] if others else None

@@ -13,12 +13,15 @@ from scipy.special import softmax
 
 from ncdbench.clustering.neighbours import quick_neighbours
 from ncdbench.curation.classifier import TEMPERATURE, whitened_space
-from ncdbench.curation.vectors import group_sums, leaving_half, unit
+from ncdbench.curation.vectors import group_sums, halves, leaving_half, unit
 
 NEIGHBOURS = 10
 TYPICAL = 0.2  # answers speak for their cluster if they are, on average, more typical than this share of it
+NEAR = 0.9  # or if they reach this share of its usual cosine, since in a tight cluster even the last photo is typical
 FEWEST_PICKED, TYPICAL_PICKED = 4, 0.5  # photos that were moved out of it must be more, and more typical
 MINGLED, STRANGE = 0.6, 0.1  # see `mingling`
+PARTED, SMALLEST_PART = 0.5, 3  # see `parts`
+FEWEST_STRANGERS = 5
 MARGIN = 0.15  # of cosine, by which another group must fit better for a photo to leave an untouched one
 MOST_LEAVING = 0.1  # of an untouched group
 ROUNDS = 2
@@ -51,22 +54,24 @@ def updated(situation: Situation, *, spread: bool = True) -> tuple[np.ndarray, n
     sorting = _Sorting(situation)
     loose = np.zeros(len(situation.groups), bool)
     if spread:
-        answered = situation.origins[situation.labelled & ~situation.picked & (situation.origins != situation.groups)]
-        loose = np.isin(situation.groups, answered)
         sorting.follow_labels()
-        loose |= sorting.groups != situation.groups
+        loose = sorting.groups != situation.groups
         sorting.join_mingled()
-    sorting.settle(loose, MOST_LEAVING if spread else 0)
     sorting.part_strangers()
+    sorting.settle(loose, MOST_LEAVING if spread else 0)
     if situation.count:
         sorting.reach(situation.count)
     return sorting.groups, sorting.confidence()
 
 
-def _speak(ranks: np.ndarray, picked: np.ndarray) -> bool:
-    """Whether the photos of one class speak for the cluster that they came from. `ranks` say how typical they are."""
+def _speak(cosines: np.ndarray, usual: np.ndarray, picked: np.ndarray) -> bool:
+    """Whether the photos of one class speak for the cluster that they came from.
+
+    They have these `cosines` with its centre, and its other photos have the `usual` ones, which are sorted.
+    """
+    ranks = np.searchsorted(usual, cosines) / len(usual)
     if not picked.all():
-        return bool(ranks[~picked].mean() > TYPICAL)
+        return bool(ranks[~picked].mean() > TYPICAL or cosines[~picked].mean() > NEAR * np.median(usual))
     return len(ranks) >= FEWEST_PICKED and bool(ranks.mean() > TYPICAL_PICKED)
 
 
@@ -79,6 +84,7 @@ class _Sorting:
         rows, columns = np.repeat(np.arange(len(own)), others.shape[1] - 1), others[:, 1:].numpy().ravel()
         weights = ((cosines[:, 1:] - cosines[:, 1:2]) / TEMPERATURE).exp().numpy().ravel()
         self.links = rows, columns
+        self.linked = csr_array((np.ones(len(rows)), self.links), (len(own),) * 2)
         # A photo's own feature has half the say, and its neighbours have the other half.
         self.points = unit(own + unit(csr_array((weights, self.links), (len(own),) * 2) @ own))
         self.refused = np.array(given.refused, int).reshape(-1, 2)
@@ -115,14 +121,24 @@ class _Sorting:
             own, rest = witnesses[given.origins[witnesses] == cluster], np.flatnonzero(self.groups == cluster)
             # Each of the rest is measured against the others, as the witnesses are.
             usual = np.sort(np.einsum("ij,ij->i", self.points[rest], unit(sums[cluster] - self.points[rest])))
-            ranks = np.searchsorted(usual, self.points[own] @ unit(sums[cluster])) / len(usual)
+            cosines, picked = self.points[own] @ unit(sums[cluster]), given.picked[own]
             classes = [int(group) for group in np.unique(given.groups[own]) if self.may_join(cluster, group)]
-            if any(
-                _speak(ranks[its], given.picked[own[its]]) for its in (given.groups[own] == each for each in classes)
-            ):
-                nearest = np.array(classes)[(self.points[rest] @ seeds[classes].T).argmax(1)]
-                self.join(cluster, int(np.bincount(nearest).argmax()))
-                self.groups[rest] = np.where(given.labelled[rest], self.groups[rest], nearest)
+            if any(_speak(cosines[its], usual, picked[its]) for its in (given.groups[own] == each for each in classes)):
+                # In a cluster that mixes kinds, each needs a witness of its own.
+                reached = [part for part in self.parts(np.concatenate([own, rest])) if np.isin(part, own).any()]
+                going = np.setdiff1d(np.concatenate(reached), own)
+                nearest = np.array(classes)[(self.points[going] @ seeds[classes].T).argmax(1)]
+                if len(going) == len(rest):
+                    self.join(cluster, int(np.bincount(nearest).argmax()))
+                self.groups[going] = np.where(given.labelled[going], self.groups[going], nearest)
+
+    def parts(self, photos: np.ndarray) -> list[np.ndarray]:
+        """The kinds among these photos. Two halves differ if they have far fewer links than a cut at random has."""
+        side, links = halves(self.points[photos]), self.linked[photos][:, photos].tocoo()
+        across, share = (side[links.row] != side[links.col]).sum(), side.mean()
+        if min(side.sum(), (~side).sum()) < SMALLEST_PART or across >= PARTED * 2 * share * (1 - share) * links.nnz:
+            return [photos]
+        return self.parts(photos[side]) + self.parts(photos[~side])
 
     def mingling(self, groups: np.ndarray, count: int) -> np.ndarray:
         """The links between each two groups, as a share of those that one group cut at random would have."""
@@ -144,13 +160,15 @@ class _Sorting:
                 self.join(cluster, best)
 
     def part_strangers(self) -> None:
-        """New photos that keep to themselves within their nearest group are a cluster of their own."""
-        arrived = self.given.groups < 0
-        many = np.flatnonzero(np.bincount(self.groups[arrived], minlength=self.count) >= NEIGHBOURS)
-        if len(many):
-            mingling = self.mingling(2 * self.groups + arrived, 2 * self.count)
-            for group in np.intersect1d(many[mingling[2 * many, 2 * many + 1] < STRANGE], self.groups[~arrived]):
-                self.groups[arrived & (self.groups == group)], self.count = self.count, self.count + 1
+        """New photos of one kind, which mingle with none of the groups, are a cluster of their own."""
+        if len(arrived := np.flatnonzero(self.groups < 0)) < FEWEST_STRANGERS:
+            return
+        parts, groups = [part for part in self.parts(arrived) if len(part) >= FEWEST_STRANGERS], self.groups.copy()
+        for number, part in enumerate(parts, self.count):
+            groups[part] = number
+        mingling = self.mingling(groups, self.count + len(parts))[self.count :, : self.count]
+        for place in np.flatnonzero(mingling.sum(1) < STRANGE):
+            self.groups[parts[place]], self.count = self.count, self.count + 1
 
     def fits(self, photos: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """Cosines of the sorted `photos` by groups, and -inf where a photo may not go."""
@@ -214,8 +232,11 @@ class _Sorting:
     def _join_closest(self) -> bool:
         sizes, centres = self.sizes(), unit(self.sums())
         clusters, weights = np.flatnonzero(self.movable()), 1 / np.sqrt(np.maximum(sizes, 1))
+        weights[np.flatnonzero(self.given.is_class)] = 0  # a class must not draw strangers for being small
         costs = (1 - centres[clusters] @ centres.T) / (weights[clusters, None] + weights)  # Ward's, kind to rare ones
         costs[:, sizes == 0] = costs[np.arange(len(clusters)), clusters] = np.inf
+        classes = np.flatnonzero(self.given.is_class)
+        costs[:, classes] += np.where(self.mingling(self.groups, self.count)[clusters][:, classes] < STRANGE, np.inf, 0)
         while costs.size and np.isfinite(costs.min()):
             place, group = (int(each) for each in np.unravel_index(costs.argmin(), costs.shape))
             if self.may_join(clusters[place], group):

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from ncdbench.curation import audit, browse, questions
 from ncdbench.curation.actions import Editor
 from ncdbench.curation.collection import Collection
-from ncdbench.curation.stacks import tops_of
+from ncdbench.curation.stacks import least_alike, tops_of
 from ncdbench.curation.suggested_names import suggested_names
 from ncdbench.data.decode import UnreadableImage
 from ncdbench.data.labels_file import JUNK
@@ -63,7 +63,10 @@ def routes(collection: Collection) -> APIRouter:
 
     def in_sight(listing: Listing, start: int, count: int) -> list[dict[str, Any]]:
         photos = browse.describe(collection, listing.photos[start : start + count].tolist())
-        return [photo | {"under": len(listing.under.get(photo["photo"], ()))} for photo in photos]
+        for photo in photos:
+            under = listing.under.get(photo["photo"], [])
+            photo |= {"under": len(under), "least_alike": least_alike(collection, photo["photo"], under)}
+        return photos
 
     def kept(number: int) -> Listing:
         if not (listing := listings.get(number)):

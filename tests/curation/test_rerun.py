@@ -88,7 +88,7 @@ def test_new_photos_are_placed_and_the_old_stay(worked, discover, desk_of, add_p
 
 def test_other_options_sort_again_around_the_decisions(worked, discover, table_of):
     screen, blue = worked.names(), worked.group("b")
-    names = table_of(discover(k=3))["name"]
+    names = table_of(discover(k=3, seed=1))["name"]
     assert set(names.filter(regex="^r")) == {"red"} and (names["b000.png"], names["b002.png"]) == ("red", "junk")
     assert names["b011.png"] == blue != names["b001.png"]
     assert names.filter(regex="^g").to_dict() == {image: name for image, name in screen.items() if image[0] == "g"}
@@ -202,3 +202,61 @@ def test_data_in_memory_has_a_table_too(flat, discover):
 def test_export_and_audit_need_no_torch(worked, tmp_path):
     code = "import ncdbench as n, sys; n.export(*sys.argv[1:]); n.audit(sys.argv[1]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, worked.run, tmp_path / "sorted-again"], check=True)
+
+
+@pytest.mark.parametrize("use", ["export", "review"])
+def test_the_first_run_stands_for_a_repeat_with_more_photos_before_any_review(discover, add_photos, tmp_path, use):
+    first = discover()["run"]
+    add_photos("y")
+    discover(export=tmp_path / "latest")
+    discover(k=2)  # other options are no repeat
+    if use == "review":
+        ncdbench.collection(first)
+    assert ncdbench.export(first, tmp_path / "first") == 48
+    assert exported(tmp_path / "first") == exported(tmp_path / "latest")
+
+
+def test_a_look_at_one_run_does_not_hide_a_later_one_but_a_decision_does(discover, desk_of):
+    runs = [discover(k=count) for count in (2, 3, 4)]
+    assert len(desk_of(runs[0]).collection.clusters()) == 2
+    desk = desk_of(runs[1])
+    assert len(desk.collection.clusters()) == 3
+    desk.editor.name(desk.group("r"), "red")
+    assert desk_of(runs[2]).names() == desk.names()
+
+
+def test_answers_stay_through_another_sheet_of_questions_and_a_plain_rerun(discover, table_of, tmp_path):
+    run, answered = discover()["run"], {}
+    for sheet in (tmp_path / "first.csv", tmp_path / "second.csv", None):
+        questions = ncdbench.suggest(run, 3)
+        questions["label"] = questions["image"].str[0] * 3
+        answered |= dict(zip(questions["image"], questions["label"], strict=True))
+        if sheet:
+            questions.to_csv(sheet, index=False)
+        discover(labels=sheet or questions)
+    assert table_of(discover()).query("source == 'user'")["name"].to_dict() == answered
+
+
+def test_a_class_whose_labels_are_withdrawn_is_its_whole_cluster_again(desk, discover, table_of):
+    desk.editor.name(desk.group("r"), "red")
+    screen, typical = desk.names(), desk.collection.photos.names[browse.find(desk.collection, desk.group("b"))[0]]
+    assert (table_of(discover(labels={typical: "blue"}))["name"] == "blue").sum() == 12
+    assert table_of(discover())["name"].to_dict() == screen
+
+
+def test_k_alone_is_reached_by_an_update_and_leaving_it_out_moves_nothing(desk, discover, table_of):
+    desk.editor.name(desk.group("r"), "red")
+    desk.editor.split(desk.group("g"))
+    before, names = pd.Series(desk.names()), table_of(discover(k=5))["name"]
+    assert names.nunique() == 5 and (before.groupby(names).nunique() == 1).all()
+    assert table_of(discover())["name"].equals(names)
+
+
+def test_the_latest_run_is_found_when_photos_and_runs_move_together(worked, discover, add_photos, flat, tmp_path):
+    add_photos("y")
+    latest = Path(discover()["run"])
+    worked.editor.junk(worked.photos("g000.png"))
+    (moved := tmp_path / "moved").mkdir()
+    photos, runs = flat.rename(moved / "photos"), (tmp_path / "runs").rename(moved / "runs")
+    assert ncdbench.collection(runs / "photos" / worked.run.name, root=photos).embedding.covers.sum() >= 47
+    assert Path(discover(photos, out=runs)["run"]).name == latest.name

@@ -37,6 +37,17 @@ def test_answers_name_their_cluster_and_divide_a_mixed_one(situation):
     assert (groups == np.where(np.isin(truth, (1, 2, 3)), 10 + truth, truth)).all()
 
 
+@pytest.mark.parametrize("others", [(3,), (3, 4), (1, 3, 4, 5)])
+@pytest.mark.parametrize(("answers", "picked"), [(1, False), (8, True)])
+def test_only_its_own_kind_follows_an_answer_out_of_a_mixed_cluster(situation, others, answers, picked):
+    make, truth = situation
+    origins, members = np.where(np.isin(truth, others), 0, truth), np.flatnonzero(truth == 0)
+    features = make().features
+    typical = members[np.argsort(-features[members] @ features[origins == 0].mean(0))[:answers]]
+    groups = updated(make(origins, {10: typical}, checked=True, picked=picked))[0]
+    assert (groups == np.where(truth == 0, 10, origins)).all()
+
+
 @pytest.mark.parametrize("picked", [True, False])
 def test_strays_that_are_taken_out_do_not_draw_their_cluster_along(situation, picked):
     make, truth = situation
@@ -86,3 +97,32 @@ def test_new_photos_of_a_new_kind_are_not_poured_into_a_class(situation):
     origins = np.where(truth == 1, -1, truth)
     groups = updated(make(origins, {10: truth == 0}, closed=[2, 3, 4, 5]))[0]
     assert set(groups[truth == 0]) == {10} and set(groups[truth == 1]) == {14}
+
+
+def test_an_answer_for_the_least_typical_photo_of_a_tight_cluster_names_it(situation):
+    make, truth = situation
+    members = np.flatnonzero(truth == 5)
+    features = make().features[members]
+    groups = updated(make(labels={10: members[[(features @ features.mean(0)).argmin()]]}, checked=True))[0]
+    assert (groups == np.where(truth == 5, 10, truth)).all()
+
+
+def test_the_count_pours_no_cluster_into_a_class_for_being_small(situation):
+    make, truth = situation
+    few = np.flatnonzero(truth == 5)[:2]
+    origins = np.where((truth == 5) & ~np.isin(np.arange(len(truth)), few), 4, truth)
+    groups = updated(make(origins, {10: few}, apart=[(4, 10)], count=5))[0]
+    assert len(set(groups)) == 5 and (groups == 10).sum() == 2
+
+
+def test_new_photos_of_a_new_kind_stay_together_among_others_that_find_their_groups(situation):
+    make, truth = situation
+    is_late = (truth == 5) | (np.arange(len(truth)) % 6 == 0)
+    groups = updated(make(np.where(is_late, -1, truth), {10: (truth == 0) & ~is_late}))[0]
+    assert (groups == np.select([truth == 0, truth == 5], [10, 14], truth)).all()
+
+
+def test_a_count_that_only_a_stranger_in_a_class_would_reach_is_not_reached(situation):
+    make, truth = situation
+    given = make(np.where(truth > 1, 0, truth), {10: truth == 0, 11: truth > 1}, count=2)
+    assert (updated(given)[0] == given.groups).all()

@@ -111,7 +111,7 @@ function newTile(photo) {
   );
 }
 
-function mark(tile, { image, name, checked, new: isNew, flag, original, under }) {
+function mark(tile, { image, name, checked, new: isNew, flag, original, under, least_alike: leastAlike }) {
   const isCopy = style.originals && original !== null;
   const caption = [flag, style.captions && name].filter(Boolean).join(" · ");
   tile.title = image;
@@ -120,6 +120,7 @@ function mark(tile, { image, name, checked, new: isNew, flag, original, under })
   fill(
     tile.querySelector(".marks"),
     isCopy && element("figure", { className: "original" }, thumbnail(original), element("figcaption", {}, "original")),
+    leastAlike !== null && element("figure", { className: "least-alike", title: "The photo of this stack that differs most" }, thumbnail(leastAlike)),
     checked && name !== "junk" && element("i", { className: "tick", title: "Checked" }, "✓"),
     under > 0 && element("b", { className: "frames", title: "A burst, or copies. Click to see each." }, `×${under + 1}`),
     isNew && element("em", { className: "new" }, "new"),

@@ -18,7 +18,7 @@ export function button(label, onclick, { key, ...properties } = {}) {
   return element("button", { type: "button", onclick, ...properties }, label, key && element("kbd", { ariaHidden: "true" }, key));
 }
 
-// Asks for a command of actions.js. It runs once those before it have ended.
+// Asks for a command by its name. It runs once those before it have ended.
 export const command = (name, ...values) => document.dispatchEvent(new CustomEvent("command", { detail: { name, values } }));
 
 export function thumbnail(photo, properties = {}) {
