@@ -212,7 +212,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "quick-ncd": partial(domains, "leaderboard", "ncd"),
     "quick-claims": quick_claims,
     "quick-long-tail": partial(domains, "long-tail", "gcd", _is_given_the_count),
-    "quick-estimated": partial(domains, "long-tail", "gcd", lambda cell: not _is_given_the_count(cell)),
 }
 
 

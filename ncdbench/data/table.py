@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image
 
 from ncdbench.class_names import label_text, tidy_labels
-from ncdbench.class_names import some as some
 from ncdbench.data.decode import open_picture
 from ncdbench.data.images import Images
 from ncdbench.data.reading import Reading

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ncdbench.class_names import some
 from ncdbench.console import warn
 from ncdbench.data.features import FeatureRows
-from ncdbench.data.table import some
 from ncdbench.errors import UserError
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.pixels import has_fixed_cameras
