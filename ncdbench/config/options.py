@@ -43,7 +43,7 @@ class RunOptions:
     preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick|strong")
     backbone: str | Path | None = option(None, "See `list backbones`; or any timm model or weights file.", "NAME|FILE")
     tower: str | Path | None = option(
-        None, "An image-text model beside the backbone: siglip2-b16, clip-b32 or a folder.", "NAME|DIR|none"
+        None, "An image-text model beside the backbone. [default: siglip2-b16 for your own photos]", "NAME|DIR|none"
     )
     image_size: int | None = option(None, "The side of a view.", "PX")
     epochs: int | None = option(None, "Epochs of discovery.")

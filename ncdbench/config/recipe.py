@@ -98,7 +98,11 @@ def tower_of(request: Request, definition: Mapping[str, Any]) -> tuple[str | Non
         return None if str(options.tower).lower() == "none" else str(options.tower), True
     if options.preset == "strong" or request.names:
         return presets.TOWER, True
-    return None, False
+    is_users_pile = not definition["dataset"] and (
+        not definition["novel_classes"] or definition["made"].get("of_a_pile")
+    )
+    is_usual = is_usual_method(request) and not options.backbone and options.preset != "paper" and options.views != 0
+    return presets.TOWER if is_users_pile and is_usual else None, False
 
 
 def tower_size(options: RunOptions, settings: BackboneSettings, dataset: str | None, tower: str) -> int | None:

@@ -3,15 +3,20 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import constants
+from huggingface_hub.errors import LocalEntryNotFoundError
 from PIL import Image
 
 import ncdbench
+from ncdbench.config import presets
 from ncdbench.data.augment_crops import crops
 from ncdbench.errors import UserError
+from ncdbench.models import towers
 from ncdbench.models.towers import load_tower
 from ncdbench.records.folder import RunFolder
 from tests.helpers import prepared
@@ -108,3 +113,79 @@ def test_mistakes_name_their_cause(flat, both, tower, tmp_path):
             prepared(flat, "refine", **both | change)
     with pytest.raises(UserError, match="--tower cannot apply"):
         ncdbench.discover(np.eye(40), tower=tower, out=tmp_path)
+
+
+@pytest.fixture
+def usual(small, vit_file, tower, monkeypatch):
+    """Options that name no model, where the usual ones are tiny."""
+    monkeypatch.setattr(presets, "QUICK_BACKBONE", str(vit_file))
+    monkeypatch.setattr(presets, "QUICK_IMAGE_SIZE", 16)
+    monkeypatch.setattr(presets, "TOWER", str(tower))
+    return small | {"backbone": None, "views": None}
+
+
+def test_which_runs_have_two_towers(flat, colours, usual, vit_file, paint, tmp_path):
+    def recipe(data, method="refine", **options):
+        found = prepared(data, method, **usual | options).inputs.recipe
+        return found.tower, found.views
+
+    some = paint(tmp_path / "some", {"labelled/a": 4, "labelled/b": 4, "labelled/c": 4, "unlabelled": 4})
+    assert recipe(flat) == recipe(colours, no_labels=True) == recipe(some, validate=True) == ("clip", "centre")
+    assert recipe(flat, preset="strong") == recipe(colours, preset="strong") == recipe(flat, views=4) == ("clip", 4)
+    assert recipe(colours) == recipe(flat, backbone=vit_file) == recipe(flat, tower="none") == (None, 4)
+    assert recipe(some, "simgcd") == (None, 4)
+    assert recipe(flat, views=0) == (None, 0)
+
+
+def test_without_its_files_the_usual_tower_is_left_out_and_the_run_says_so(flat, usual, monkeypatch, capsys):
+    monkeypatch.setattr(presets, "TOWER", "hf-hub:nobody/nothing")
+    result = ncdbench.discover(flat, k=3, **usual)
+    assert "goes on with one tower" in " ".join(capsys.readouterr().err.split())
+    assert "--tower none" in result["command"]
+    assert Path(result["run"]) == prepared(flat, "refine", k=3, **usual, tower="none").folder.path
+    with pytest.raises(UserError, match="Could not load the second tower"):
+        ncdbench.discover(flat, **usual, preset="strong")
+
+
+def test_the_first_answer_comes_before_the_tower_and_later_runs_show_it_only_new_photos(
+    flat, usual, tower, paint, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("NCDBENCH_CACHE", str(tmp_path / "cache"))
+    seen = []
+
+    def watch(network, inputs):
+        if inputs[0].any():  # a black picture only asks for the width
+            seen.append((len(inputs[0]), any(usual["out"].glob("*/*/predictions.csv"))))
+
+    with load_tower(str(tower)).trunk.register_forward_pre_hook(watch):
+        ncdbench.discover(flat, k=3, **usual)
+        paint(flat, {"later": 2}, seed=5)
+        ncdbench.discover(flat, k=3, **usual)
+    assert seen == [(36, True), (2, True)]
+
+
+def test_a_download_is_announced_with_its_size_before_it_starts(tower, monkeypatch, capsys):
+    said_before = {}
+
+    def download(repository, name, local_files_only=False):
+        if local_files_only or constants.HF_HUB_OFFLINE:
+            raise LocalEntryNotFoundError(name)
+        said_before[name] = capsys.readouterr().err
+        return tower / name
+
+    def metadata(url):
+        if constants.HF_HUB_OFFLINE:
+            raise OSError(url)
+        return SimpleNamespace(size=1_234_000_000)
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(towers, "hf_hub_download", download)
+    monkeypatch.setattr(towers, "get_hf_file_metadata", metadata)
+    assert towers.tower_files("siglip2-b16")[1].parent == tower
+    assert "1.2 GB" in " ".join(said_before["open_clip_model.safetensors"].split())
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_pile_of_very_few_photos(count, usual, paint, tmp_path):
+    result = ncdbench.discover(paint(tmp_path / "few", {".": count}), **usual)
+    assert sum(result["sizes"]) == count
