@@ -36,12 +36,12 @@ class PairedViews(Views):
         self.device, self.copies_ahead, self.bf16 = views.device, views.copies_ahead, False
 
     def load(self, rows: Tensor, draws: Tensor) -> tuple[Tensor, Any]:
-        return rows, self.views.load(rows, draws) if len(self.fixed) > 1 else None
+        return rows, self.views.load(rows, draws) if len(self.fixed) > LARGE_VIEWS else None
 
     def inputs(self, loaded: tuple[Tensor, Any]) -> list[Tensor]:
         rows, augmented = loaded
-        if augmented is None:  # the centre stands in for both views
-            return [torch.cat(list(self.each(rows)) * LARGE_VIEWS)]
+        if augmented is None:  # too few to draw from, so the centre is one of the two
+            return [torch.cat([*self.each(rows, self.fixed[0]), *self.each(rows, self.fixed[-1])])]
         return [paired(self.views.inputs(augmented)[0], self.joint[rows].repeat(LARGE_VIEWS, 1).to(self.device))]
 
     def each(self, rows: Tensor, view: int = 0) -> Iterator[Tensor]:

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from ncdbench.console import note
 from ncdbench.errors import UserError, unknown
-from ncdbench.models import hub
+from ncdbench.models import hub, vit
 from ncdbench.models.backbone import Backbone, digest_of, resize
 from ncdbench.models.catalogue import HUB, TOWERS
 from ncdbench.models.clip_files import clip_tower, is_clip
@@ -89,7 +89,7 @@ def _load(name: str, source: str, settings: str, weights: Path, version: int, si
         with safe_open(weights, "pt") as file:
             keys = file.keys()
             state = {key: file.get_tensor(key).float() for key in keys if key.startswith("visual.")}
-        network = _image_half(state, config).eval().requires_grad_(False)
+        network = _image_half(state, config).eval()
     except (SafetensorError, KeyError, RuntimeError, TypeError) as error:
         raise UserError(f"{weights} is damaged, or holds neither a CLIP nor a SigLIP transformer: {error}") from error
     digest, size = digest_of(network), size or network.pretrained_cfg["input_size"][-1]
@@ -98,7 +98,9 @@ def _load(name: str, source: str, settings: str, weights: Path, version: int, si
     resize(name, network, size)
     colours = config.get("preprocess_cfg", {})
     mean, std = tuple(colours.get("mean", OPENAI_CLIP_MEAN)), tuple(colours.get("std", OPENAI_CLIP_STD))
-    return Tower(name, digest, size, mean, std, "crop", network, nn.Identity, source=source)
+    if vit.why_plain(network) is None:  # the last block need run only for the class token
+        network = nn.Sequential(vit.Trunk(network, for_class_token=True), vit.ClassTokenTail(network), network.head)
+    return Tower(name, digest, size, mean, std, "crop", network.requires_grad_(False), nn.Identity, source=source)
 
 
 def _image_half(state: dict[str, Tensor], config: dict[str, Any]) -> Any:
