@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ncdbench.errors import UserError, unknown
 from ncdbench.keywords import option
+from ncdbench.models.catalogue import TOWERS
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -43,7 +44,7 @@ class RunOptions:
     preset: str | None = option(None, "[default: paper for the papers' data, else quick]", "paper|quick|strong")
     backbone: str | Path | None = option(None, "See `list backbones`; or any timm model or weights file.", "NAME|FILE")
     tower: str | Path | None = option(
-        None, "An image-text model beside the backbone. [default: siglip2-b16 for your own photos]", "NAME|DIR|none"
+        None, "A second model: clip-b32 or siglip2-b16. [default: clip-b32 for your own photos]", "NAME|DIR|none"
     )
     image_size: int | None = option(None, "The side of a view.", "PX")
     epochs: int | None = option(None, "Epochs of discovery.")
@@ -66,6 +67,8 @@ class RunOptions:
         for name in ("setting", "preset", "views", "device"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, value.lower())
+        if isinstance(self.tower, str) and self.tower.lower() in (*TOWERS, "none"):
+            object.__setattr__(self, "tower", self.tower.lower())
         if self.preset not in (None, *PRESETS):
             raise unknown("preset", str(self.preset), PRESETS)
         if self.views not in (None, "fresh"):

@@ -10,7 +10,8 @@ from ncdbench.methods.base import Context, Method
 QUICK_BACKBONE = "dinov2-small"
 QUICK_IMAGE_SIZE = 112
 QUICK_VIEWS = 4
-TOWER = "siglip2-b16"
+TOWER = "clip-b32"
+STRONG_TOWER = "siglip2-b16"
 CENTRE = "centre"  # as `views`: the tail trains, but on no augmented view
 
 

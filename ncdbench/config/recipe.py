@@ -95,8 +95,10 @@ def tower_of(request: Request, definition: Mapping[str, Any]) -> tuple[str | Non
     """The name or folder of the second tower, and whether the run must have it."""
     options = request.options
     if options.tower is not None:
-        return None if str(options.tower).lower() == "none" else str(options.tower), True
-    if options.preset == "strong" or request.names:
+        return None if options.tower == "none" else str(options.tower), True
+    if options.preset == "strong":
+        return presets.STRONG_TOWER, True
+    if request.names:
         return presets.TOWER, True
     is_users_pile = not definition["dataset"] and (
         not definition["novel_classes"] or definition["made"].get("of_a_pile")

@@ -32,8 +32,10 @@ BACKBONES = {
 
 # Image-text models in open_clip's format. The size is that of preset quick; elsewhere a tower has its own.
 TOWERS = {
-    "siglip2-b16": Entry("open_clip", "timm/ViT-B-16-SigLIP2", 128, "SigLIP 2 ViT-B/16, the usual second tower"),
-    "clip-b32": Entry("open_clip", "timm/vit_base_patch32_clip_224.openai", 224, "OpenAI's CLIP ViT-B/32"),
+    "siglip2-b16": Entry("open_clip", "timm/ViT-B-16-SigLIP2", 128, "SigLIP 2 ViT-B/16, for preset strong"),
+    "clip-b32": Entry(
+        "open_clip", "timm/vit_base_patch32_clip_224.openai", 224, "OpenAI's CLIP ViT-B/32, for preset quick"
+    ),
 }
 
 

@@ -28,7 +28,7 @@ def embed(options: EmbedOptions) -> dict[str, np.ndarray]:
     out = _free_for_features(Path(options.out).expanduser())
     if options.views == "fresh":
         raise UserError("A file cannot hold fresh views. Give --views a number.")
-    if options.preset == "strong" or str(options.tower or "none").lower() != "none":
+    if options.preset == "strong" or options.tower not in (None, "none"):
         raise UserError("embed writes one backbone's features. Those of two towers are in a run's features.npz.")
     inputs, views = load(options.data, resolve_request(replace(options, views=0))), int(options.views or 0)
     source = inputs.source

@@ -87,18 +87,13 @@ def restore_model(run: RunFolder, device: torch.device, backbone_file: str | Pat
     return TrainedModel(method.to(device).eval(), backbone, source, new_tail, tower)
 
 
-def tower_source(run: RunFolder) -> str | None:
-    """The name or folder of the run's second tower, if it has one."""
-    return run.origin.as_dict().get("tower")
-
-
 def restore_tower(run: RunFolder) -> Tower | None:
-    if not (source := tower_source(run)):
+    if not (source := run.origin.tower):
         return None
     if Path(source).is_absolute() and not Path(source).exists():
         raise UserError(f"This run's second tower was in {source}, which is gone. Put it back there.")
     tower = load_tower(source, run.result.config["tower_size"])
-    if tower.digest != run.result.digests.as_dict()["tower"]:
+    if tower.digest != run.result.digests.tower:
         raise UserError(f"{source} no longer holds the second tower that this run was made with. Run discover again.")
     return tower
 
@@ -113,7 +108,7 @@ def _precision(run: RunFolder, device: torch.device) -> Any:
 def joint_features(run: RunFolder, pictures: Pictures, device: torch.device) -> Tensor:
     """Of any pictures, as the run's features.npz has those of its own under `joint`."""
     if not (tower := restore_tower(run)):
-        raise UserError("This run has no second tower. Run discover again, with --tower siglip2-b16.")
+        raise UserError("This run has no second tower. Run discover again, with --tower clip-b32.")
     return tower_viewer(tower, device, _precision(run, device)).unit_features(pictures)
 
 

@@ -43,7 +43,7 @@ def save_inputs(run: Run, config: Config) -> None:
         lift=source.lift if isinstance(source, ArraySource) else None,
     )
     if isinstance(source, TwoTowers):
-        origin = origin.model_copy(update={"tower": source.tower.source})
+        origin.tower = source.tower.source
     run.folder.write_inputs(origin, dataset.definition)
 
 

@@ -21,6 +21,7 @@ class Digests(Record):
     split: str
     weights: str | None
     images: str | None = None
+    tower: str | None = None
 
 
 class RecipeSummary(Record):
@@ -41,6 +42,8 @@ class RecipeSummary(Record):
             "backbone": "{}",
             "image_size": "{} px",
             "views": "{} views",
+            "tower": "with {}",
+            "tower_size": "at {} px",
             "names": "the list of names {}",
             "store_bits": "stored in {} bits",
             "precision": "{}",
@@ -115,6 +118,7 @@ class Result(StageRecord):
     sizes: list[int] = []  # unlabelled images in each cluster
     flags: dict[str, int] = {}  # images with each flag of predictions.csv
     calibrated: bool = False  # whether `confidence` was calibrated on labelled images
+    tower_weight: float | None = None  # the second tower's share in the joined features, from 0 to 1
     calibration: list[list[float]] | None = None  # raw confidences, and what they become
     interval: dict[str, Any] | None = None  # of a validation score
 
@@ -146,6 +150,7 @@ class Origin(Record):
     data: str | None  # None for data in a program's memory
     root: str
     backbone: str
+    tower: str | None = None  # the second tower's name or folder
     labels: str | None = None
     architecture: str | None = None
     width: int | None = None  # of a feature

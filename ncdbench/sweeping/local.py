@@ -67,7 +67,7 @@ def _store_asked_for(job: Job) -> tuple[object, ...]:
     given, kind = job.options, method_class(job.method)
     settings = build(BackboneSettings, given_values(given, kind))
     blocks = kind.paper_blocks.get(job.data)
-    return job.data, given.preset, given.backbone, given.image_size, given.views, settings, blocks
+    return job.data, given.preset, given.backbone, given.tower, given.image_size, given.views, settings, blocks
 
 
 def store_views(jobs: list[Job]) -> None:

@@ -121,6 +121,7 @@ def usual(small, vit_file, tower, monkeypatch):
     monkeypatch.setattr(presets, "QUICK_BACKBONE", str(vit_file))
     monkeypatch.setattr(presets, "QUICK_IMAGE_SIZE", 16)
     monkeypatch.setattr(presets, "TOWER", str(tower))
+    monkeypatch.setattr(presets, "STRONG_TOWER", str(tower))
     return small | {"backbone": None, "views": None}
 
 
@@ -139,6 +140,7 @@ def test_which_runs_have_two_towers(flat, colours, usual, vit_file, paint, tmp_p
 
 def test_without_its_files_the_usual_tower_is_left_out_and_the_run_says_so(flat, usual, monkeypatch, capsys):
     monkeypatch.setattr(presets, "TOWER", "hf-hub:nobody/nothing")
+    monkeypatch.setattr(presets, "STRONG_TOWER", "hf-hub:nobody/nothing")
     result = ncdbench.discover(flat, k=3, **usual)
     assert "goes on with one tower" in " ".join(capsys.readouterr().err.split())
     assert "--tower none" in result["command"]
