@@ -226,7 +226,10 @@ class Collection:
         folder = Path(to).expanduser()
         check_export(folder, kind)
         if not self.photos.has_pictures:
-            raise UserError("This run has no pictures to export. Use its collection.csv.")
+            raise UserError(
+                "This run has no pictures to export, or their files have changed. Use its collection.csv, "
+                "or give the pictures to discover again with export=."
+            )
         table = tables.shareable(self, self.table())
         # Junk is a class like any other where the data itself has one of that name.
         wanted = (table["name"] != JUNK) | (JUNK in self.embedding.run.split["known_classes"])

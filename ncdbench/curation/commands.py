@@ -20,6 +20,7 @@ from ncdbench.errors import UserError
 from ncdbench.records.folder import RunFolder
 
 USUAL_AUDIT = 100
+VERDICTS = {"yes", "y", "no", "n", "ok", "right", "correct", "wrong", "incorrect", "true", "false", "x", "✓", "✗"}
 
 
 def suggest(
@@ -144,6 +145,11 @@ def _score(collection: Collection, answers: Any) -> dict[str, Any]:
     new = {
         photo: entry.label for photo, entry in given.items() if photo in drawn and drawn[photo].answer != entry.label
     }
+    if verdicts := sorted({name for name in new.values() if name.casefold() in VERDICTS and not state.has(name)}):
+        raise UserError(
+            f"{path or 'answers='} has answers such as '{verdicts[0]}', which would become classes. "
+            "Give each photo its true class as its label: where the guess is right, copy the guess."
+        )
     Editor(collection, "audit").answer_audits(new)
     if not (found := audits.result(collection, set(collection.photos.of_rows(rows).tolist()))):
         raise UserError(

@@ -13,8 +13,9 @@ from ncdbench.console import stderr
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.exif import PLACE
 from ncdbench.curation.export import TABLE, check_export, export_collection
-from ncdbench.curation.load import collection_in_run, collection_of
-from ncdbench.curation.rerun import run_pile, sorted_pile
+from ncdbench.curation.in_memory import inherit_work, note_files
+from ncdbench.curation.load import collection_in_run, collection_of, note_run
+from ncdbench.curation.rerun import changed_options, run_pile, sort_again, sorted_pile
 from ncdbench.curation.sheets import edited_sheet, is_of_clusters
 from ncdbench.curation.state import JUNKED
 from ncdbench.curation.suggested_names import prepare_suggestions
@@ -84,7 +85,13 @@ def _run_by_itself(options: DiscoverOptions, request: Request, inputs: Inputs) -
         if isinstance(options.data, str | Path):
             return result, collection_of(run.folder, root=options.root)
         columns = without_labels_file(options.data, options, "gcd")[1].columns
-    return result, collection_in_run(run.folder, inputs.dataset.split.images, columns)
+    note_files(run.folder, images := inputs.dataset.split.images, columns)
+    has_inherited = processes.is_first() and inherit_work(run.folder)
+    collection = collection_in_run(run.folder, images, columns)
+    if has_inherited:
+        sort_again(collection, run, changed_options(collection, options, request, inputs))
+        note_run(collection)
+    return result, collection
 
 
 def _export_benchmark(run: Run, folder: Path, kind: str) -> None:

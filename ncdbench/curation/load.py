@@ -12,10 +12,10 @@ import pandas as pd
 from ncdbench.console import note
 from ncdbench.curation import adoption
 from ncdbench.curation.collection import Collection
-from ncdbench.curation.export import TABLE
+from ncdbench.curation.in_memory import photos_of
 from ncdbench.curation.journal import Journal
 from ncdbench.curation.labels import IN_MEMORY, USUAL, Said, Source, can_write
-from ncdbench.curation.photos import OWN_COLUMNS, Photos
+from ncdbench.curation.photos import Photos
 from ncdbench.curation.places import Place, place_in_run, place_of
 from ncdbench.curation.state import NONE, WORK, Kind, State
 from ncdbench.data.images import Images
@@ -102,13 +102,8 @@ def _command(run: RunFolder) -> tuple[Any, ...]:
 def collection_in_run(
     run: RunFolder, images: Images | None = None, columns: pd.DataFrame | None = None, *, to_work: bool = False
 ) -> Collection:
-    """For data that a program held in memory, or that is gone. The run's own table has kept its other columns."""
-    photos = Photos.of_run(run, images, columns)
-    if images is None:
-        with suppress(OSError, ValueError, KeyError):
-            saved = pd.read_csv(run.path / TABLE, dtype=object, na_filter=False).set_index("image")
-            others = saved.drop(columns=OWN_COLUMNS[1:]).reindex(pd.Index(photos.images.names, dtype=object))
-            photos = Photos.of_run(run, None, others.reset_index(drop=True))
+    """For data that a program held in memory, or that is gone."""
+    photos = photos_of(run) if images is None else Photos.of_run(run, images, columns)
     place = place_in_run(run)
     collection = Collection(photos, journal_at(place, to_work), place.labels)
     collection.read_labels()

@@ -60,6 +60,11 @@ class Photos:
         given = np.array([*saved["labels"].tolist(), *[JUNK] * len(junk)], object)[order]
         return cls(Finder(images, rows[order]), rows[order], fingerprints, given, columns, True)
 
+    def are_among(self, images: Images, whole: bool) -> bool:
+        """Whether the same rows of `images` show what a run saw. It has not seen junk."""
+        seen = self.fingerprints != 0
+        return bool((_fingerprints(images, self.rows[seen], whole) == self.fingerprints[seen]).all())
+
     def only(self, wanted: np.ndarray) -> Self:
         arrays = self.rows[wanted], self.fingerprints[wanted], self.given[wanted]
         return type(self)(self.finder, *arrays, self.columns, self.is_as_run)

@@ -49,7 +49,7 @@ def sorted_pile(
         with stderr.capture():
             inputs = load(options.data, request := replace(request, options=given))
 
-    changed = _changed_options(collection, options, request, inputs)
+    changed = changed_options(collection, options, request, inputs)
     is_settled = collection.has_work() and not changed and not options.force and not _has_news(collection)
     latest = latest_run(collection.journal, _runs(inputs))
     if is_settled and latest and _can_stand_on(collection, latest, inputs):
@@ -67,7 +67,7 @@ def sorted_pile(
     if is_settled or not collection.state.records["guess"].any():
         begin(collection, run.folder)
     else:
-        _sort_again(collection, run, changed)
+        sort_again(collection, run, changed)
     note_run(collection, settings_too=not is_settled)
     return result, collection
 
@@ -134,7 +134,7 @@ def _can_stand_on(collection: Collection, run: RunFolder, inputs: Inputs) -> boo
     return bool((collection.embedding.covers | (collection.state.groups == JUNKED)).all())
 
 
-def _changed_options(collection: Collection, options: DiscoverOptions, request: Request, inputs: Inputs) -> set[str]:
+def changed_options(collection: Collection, options: DiscoverOptions, request: Request, inputs: Inputs) -> set[str]:
     """Since the run that the collection stands on. They are compared as they were resolved, not as they were typed."""
     if not (noted := collection.journal.note("run")):
         return {"method"}
@@ -156,7 +156,7 @@ def _changed_options(collection: Collection, options: DiscoverOptions, request: 
     return changed - OF_THE_MACHINE
 
 
-def _sort_again(collection: Collection, run: Run, changed: set[str]) -> None:
+def sort_again(collection: Collection, run: Run, changed: set[str]) -> None:
     """After work, if at most the count has `changed`, this is an Update. Otherwise the run's clusters hold."""
     collection.stand_on(run.folder)
     has_work, earlier = collection.has_work(), collection.state

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ncdbench import files
 from ncdbench.class_names import class_key, clean_label, is_unnamed, means_no_label, some
-from ncdbench.console import note, warn
+from ncdbench.console import note, stderr, warn
 from ncdbench.curation import decisions, tables
 from ncdbench.curation.collection import Collection
 from ncdbench.curation.labels import Said
@@ -28,10 +28,17 @@ def edited_sheet(labels: Any) -> Sheet | None:
     if isinstance(labels, pd.DataFrame):
         sheet = sheet_of_frame(labels, "labels=")
     elif isinstance(labels, Path) and labels.is_file():
-        sheet = read_sheet(labels, ["name", "label"])
+        with stderr.capture() as said:  # labels of another kind are read again, and warn then
+            sheet = read_sheet(labels, ["name", "label"])
+        if _is_a_runs(sheet):
+            stderr.file.write(said.get())
     else:
         return None
-    return sheet if is_of_clusters(sheet) or _has(sheet, "image", "name", "source") else None
+    return sheet if _is_a_runs(sheet) else None
+
+
+def _is_a_runs(sheet: Sheet) -> bool:
+    return is_of_clusters(sheet) or _has(sheet, "image", "name", "source")
 
 
 def is_of_clusters(sheet: Sheet) -> bool:

@@ -70,3 +70,12 @@ def test_an_audit_in_the_page_follows_a_rename_and_says_when_it_is_old(desk):
     assert list(desk.names().values()).count("ruby") == 11 and "Audit again" not in found["summary"][-1]
     desk.editor.name(desk.group("g"), "green")
     assert "Audit again" in audit.result(desk.collection)["summary"][-1]
+
+
+@pytest.mark.parametrize("verdict", ["yes", "No", "TRUE", "ok"])
+def test_a_verdict_in_place_of_a_class_is_refused_and_moves_nothing(desk, verdict):
+    desk.editor.name(desk.group("r"), "red")
+    screen, answers = desk.names(), ncdbench.audit(desk.run, 3).assign(label=["red", verdict, verdict])
+    with pytest.raises(ncdbench.UserError, match="copy the guess"):
+        ncdbench.audit(desk.run, answers=answers)
+    assert desk.names() == screen and not desk.checked()

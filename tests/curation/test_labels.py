@@ -157,3 +157,11 @@ def test_labels_in_memory_reach_the_collection_and_no_file(discover, desk_of, fl
     assert desk_of(discover(labels={"g000.png": "green"})).checked() == {"g000.png": "green"}
     assert users(discover(labels={"r000.png": "red"})) == {"r000.png": "red"}
     assert users(discover()) == {} and not (flat / "ncdbench-labels.csv").exists()
+
+
+@pytest.mark.parametrize("table", ["image,label\nr000.png,Käfer\n", "name,size,label\nnovel-000,12,Käfer\n"])
+def test_a_guessed_encoding_is_told_once(discover, tmp_path, capsys, table):
+    discover()
+    (tmp_path / "typed.csv").write_text(table, "cp1252")
+    discover(labels=tmp_path / "typed.csv")
+    assert " ".join(capsys.readouterr().err.split()).count("is not in UTF-8") == 1
