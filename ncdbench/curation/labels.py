@@ -212,7 +212,8 @@ def _merge(state: State, then: Said, now: Said, is_dated: bool) -> str:
     records["checked"][taken] = (checked & (now.labels != ""))[taken]
     records["picked"][taken] = records["new"][taken] = records["perhaps"][taken] = 0
     state.follow_renamed(groups)
-    sentences = [f"{taken.sum():,} labels were changed outside the page."] * bool(taken.any())
+    counted = "1 label was" if taken.sum() == 1 else f"{taken.sum():,} labels were"
+    sentences = [f"{counted} changed outside the page."] * bool(taken.any())
     if (clashes := np.flatnonzero(edited & refused & relabelled)).size:
         listed = some(f"'{present.labels[photo]}' against '{now.labels[photo]}'" for photo in clashes)
         sentences.append(
