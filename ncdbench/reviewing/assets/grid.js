@@ -50,7 +50,7 @@ export const grid = {
 
 function layOut(top) {
   const wanted = style.scale * clamp(innerWidth / 8.5, ...SIDES);
-  const width = sheet.clientWidth || wanted;
+  const width = sheet.clientWidth || innerWidth; // if hidden, so that the next view asks for a whole screenful
   columns = Math.max(1, Math.round(width / wanted));
   side = width / columns;
   sheet.style.height = `${Math.ceil(listing.total / columns) * side}px`;
