@@ -11,7 +11,6 @@ from ncdbench.config.options import DiscoverOptions
 from ncdbench.config.request import Request, resolve_request
 from ncdbench.console import stderr
 from ncdbench.curation.collection import Collection
-from ncdbench.curation.exif import PLACE
 from ncdbench.curation.export import TABLE, check_export, export_collection
 from ncdbench.curation.in_memory import inherit_work, note_files
 from ncdbench.curation.load import collection_in_run, collection_of, note_run
@@ -19,6 +18,7 @@ from ncdbench.curation.rerun import changed_options, run_pile, sort_again, sorte
 from ncdbench.curation.sheets import edited_sheet, is_of_clusters
 from ncdbench.curation.state import JUNKED
 from ncdbench.curation.suggested_names import prepare_suggestions
+from ncdbench.data.exif import PLACE
 from ncdbench.errors import UserError
 from ncdbench.keywords import called_with
 from ncdbench.pipeline.discover import execute

@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from ncdbench import files
-from ncdbench.curation.exif import PLACE
 from ncdbench.curation.export import TABLE
 from ncdbench.curation.journal import Journal
 from ncdbench.curation.labels import USUAL
 from ncdbench.curation.photos import OWN_COLUMNS, Photos, places_among
 from ncdbench.curation.places import place_in_run
 from ncdbench.curation.state import WORK
+from ncdbench.data.exif import PLACE
 from ncdbench.data.images import Images
 from ncdbench.data.table import FileImages
 from ncdbench.errors import UserError

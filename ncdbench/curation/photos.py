@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ncdbench.curation.exif import exif_table
 from ncdbench.data.check import scan_images
+from ncdbench.data.exif import exif_table
 from ncdbench.data.features import FeatureRows
 from ncdbench.data.finding import Finder
 from ncdbench.data.images import Images

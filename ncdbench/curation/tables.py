@@ -13,11 +13,11 @@ from ncdbench import files
 from ncdbench.class_names import is_unnamed
 from ncdbench.console import note
 from ncdbench.curation.confidence import confidence_of
-from ncdbench.curation.exif import PLACE
 from ncdbench.curation.export import TABLE
 from ncdbench.curation.photos import OWN_COLUMNS
 from ncdbench.curation.state import JUNKED, State
 from ncdbench.curation.suggested_names import suggested_names
+from ncdbench.data.exif import PLACE
 from ncdbench.data.versions import keep_version
 
 if TYPE_CHECKING:

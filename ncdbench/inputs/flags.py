@@ -6,10 +6,10 @@ from torch import Tensor
 
 from ncdbench.clustering.bursts import joined
 from ncdbench.clustering.screening import screen
+from ncdbench.data.exif import capture_times
 from ncdbench.data.features import FeatureRows
 from ncdbench.inputs.dataset import Dataset
 from ncdbench.inputs.pixels import turned_copies
-from ncdbench.inputs.times import capture_times
 
 
 def flags_of(dataset: Dataset, features: Tensor | None) -> np.ndarray:

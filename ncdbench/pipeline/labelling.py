@@ -152,4 +152,7 @@ def _warn_of_unread(split: DrawnSplit, out: Path) -> None:
     data = _location(split)
     runs = [run for run in _runs(split, out) if not data or run.data in (None, data.resolve())]
     if runs and (earlier := max(runs, key=lambda run: run.time).labels) and not Path(earlier).name.startswith(STEM):
-        warn(f"The last run also had the labels in {earlier}. Add --labels {earlier} to keep them.")
+        warn(
+            f"The last run also had the labels in {earlier}. They stay if they answer questions of `suggest`, or if "
+            f"you have worked on top of them. Add --labels {earlier} to keep them otherwise."
+        )

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
+from ncdbench.data.exif import capture_times
 from ncdbench.inputs.flags import flags_of
 from ncdbench.inputs.pixels import has_fixed_cameras
-from ncdbench.inputs.times import capture_times
 from ncdbench.losses.basics import unit
 from tests.helpers import inputs_of
 

@@ -1,12 +1,13 @@
 """When, where and with what each photo was taken."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from PIL.ExifTags import GPS, IFD, Base
 
@@ -32,6 +33,12 @@ def exif_table(paths: Sequence[Path | None], fingerprints: Sequence[int], folder
     return table.fillna({"taken": "", "camera": ""})
 
 
+def capture_times(paths: Iterable[Path | None]) -> np.ndarray:
+    """Seconds by the camera's clock, or NaN. The time of an edit or of a copy would join unrelated photos."""
+    stamps = pd.Series([path and _exif(path).get("captured") for path in paths], dtype=object)
+    return (pd.to_datetime(stamps, errors="coerce") - pd.Timestamp(0)).dt.total_seconds().to_numpy(float)
+
+
 def _exif(path: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     # Cameras and editors write all kinds of nonsense here, and none of it is a reason to lose a photo.
@@ -43,8 +50,10 @@ def _exif(path: Path) -> dict[str, Any]:
         is_in_model = model.casefold().startswith(make.partition(" ")[0].casefold())
         found["camera"] = (model if is_in_model else f"{make} {model}".strip()) or None
         with suppress(ValueError):
-            taken = _text(exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal) or exif.get(Base.DateTime))
+            original = exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal)
+            taken = _text(original or exif.get(Base.DateTime))
             found["taken"] = datetime.strptime(taken[:19].replace("-", ":"), "%Y:%m:%d %H:%M:%S").isoformat(" ")
+            found["captured"] = found["taken"] if original else None
         gps = exif.get_ifd(IFD.GPSInfo)
         latitude = _degrees(gps[GPS.GPSLatitude], gps.get(GPS.GPSLatitudeRef))
         longitude = _degrees(gps[GPS.GPSLongitude], gps.get(GPS.GPSLongitudeRef))
