@@ -13,6 +13,7 @@ from ncdbench.losses.basics import unit
 
 NEIGHBOURS = 48
 REACH, GROWTH = 0.173, 0.65  # a neighbour's weight falls by e over REACH * size ** GROWTH ranks
+FEW_ROWS = 25  # in a pile so small, a row looks past its nearest neighbour, or one chance gap would make a class
 FIRST_SIZE = 500  # of a cluster, until a cut tells better. From a small start, a large class would stay in parts
 # A tiny class's lists fill up with strangers. Past this much less cosine than the nearest has, they soon weigh nothing.
 STRANGER, FADING = 0.3, 0.05
@@ -34,7 +35,8 @@ class Graph:
         """Each row's sum to 1. A row of a large cluster looks farther, or more photos would show ever finer parts."""
         sizes = torch.tensor([min(FIRST_SIZE, len(self.points))]) if clusters is None else clusters.bincount()[clusters]
         ranks = torch.arange(self.neighbours.shape[1])
-        return (self.closeness - ranks / (REACH * sizes[:, None] ** GROWTH)).softmax(1)
+        reach = (REACH * sizes[:, None] ** GROWTH).clamp(min=FEW_ROWS / len(self.points))
+        return (self.closeness - ranks / reach).softmax(1)
 
 
 def graph_of(points: Tensor, smooth: Tensor, labels: Tensor | None = None, classes: int = 1) -> Graph:
