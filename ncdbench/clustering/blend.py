@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ncdbench.clustering.branches import ROUNDS, Branches, Graph, branches_of, graph_of
-from ncdbench.clustering.bursts import bursts, has_groups, repeats
+from ncdbench.clustering.bursts import bursts, has_groups, joined, mean_distance, repeats
 from ncdbench.clustering.directions import NARROW
 from ncdbench.clustering.estimation import Estimate, Problem, for_any_pile
 from ncdbench.clustering.kmeans import cluster_means
@@ -24,6 +24,7 @@ LABELS_SAY, HALF_SAY = 0.5, 10  # at most, and the labels beyond the first of ea
 DOUBT = 0.15  # of a score, for each share of neighbours that the best cut parts
 PLAIN = 0.05  # below that share, the doubt fades faster, so that the count of classes that lie apart is exact
 CLOSED = 0.95  # the share of its neighbours that a cluster holds, if it is plainly a class
+SPECK, BY_CHANCE = 0.05, 12  # see `distinct_clusters`
 SCORE = "quality of the cut"
 
 
@@ -52,6 +53,7 @@ def blend(problem: Problem) -> Estimate:
         scores = scores + doubt * fit_of_sizes(points, labels, counts)
     # Until labels tell, lean to the finer side: a user joins two clusters sooner than they sort one apart.
     count = _quantile(counts, scores / doubt, 0.75 - 0.25 * trust)
+    count = distinct_clusters(problem.averaged[rows], branches.cut(count))
     # The range is drawn with more doubt, since a user's classes need not be those that the features show.
     low, high = (_quantile(counts, scores / doubt / 2, share) for share in (0.1, 0.9))
     count = bounded(settled(graph, branches, labels, count) if problem.known else count)
@@ -84,6 +86,18 @@ def parts_a_lump(points: Tensor, clusters: Tensor) -> bool:
     # The fewer dimensions the clusters fill, the more a cut follows the gaps that chance has left.
     gap = LUMP + 2 * scatter.square().sum() / scatter.trace().square()
     return float((means + means.T < gap * (deviations + deviations.T)).any(1).float().mean()) > 0.1
+
+
+def distinct_clusters(features: Tensor, clusters: Tensor) -> int:
+    """How many there are. Whitening can part a small, tight class, whose parts are then one speck in the pile."""
+    sizes = clusters.bincount()
+    centres = cluster_means(features, clusters, len(sizes))
+    squares = clusters.bincount((features - centres[clusters]).square().sum(1))
+    within = 2 * (squares[:, None] + squares) / (sizes[:, None] + sizes - 2).clamp(min=1)
+    apart = torch.cdist(centres, centres).square()
+    is_speck = apart + within < SPECK * 2 * mean_distance(features)
+    is_chance = apart < within * BY_CHANCE / sizes[:, None].minimum(sizes)
+    return int(joined(len(sizes), (is_speck & is_chance).nonzero().T.numpy()).max()) + 1
 
 
 def agreement(branches: Branches, labels: Tensor, counts: np.ndarray, natural: int) -> np.ndarray:

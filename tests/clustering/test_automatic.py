@@ -95,3 +95,14 @@ def test_the_estimator_keeps_the_known_classes_in_a_pipeline(blobs):
     assert (pipeline[-1].n_clusters_, list(pipeline[-1].classes_)) == (5, ["finch", "wren"])
     assert set(clusters[truth == 0]) == {1} and cluster_accuracy(truth.numpy(), clusters) == 1
     assert np.array_equal(pipeline.predict(features.numpy()), clusters)
+
+
+@torch.no_grad()
+def test_a_few_small_tight_classes_are_not_cut_by_chance(make_vit):
+    vit, counts = make_vit(), []
+    for seed in range(20):
+        generator, truth = torch.Generator().manual_seed(seed), torch.arange(3).repeat(8 + seed % 6)
+        pixels = 0.7 * torch.eye(3)[truth, :, None, None] + 0.3 * torch.rand(len(truth), 3, 16, 16, generator=generator)
+        features = torch.nn.functional.normalize(vit((pixels - 0.45) / 0.22))
+        counts.append(len(sort_features(features, torch.full_like(truth, -1)).model.centres))
+    assert counts == [3] * 20
