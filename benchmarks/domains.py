@@ -13,10 +13,10 @@ from torch import Tensor
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.config.options import RunOptions
 from ncdbench.config.request import resolve_request
-from ncdbench.data.features import write_features
 from ncdbench.evaluation.scoring import all_labels
 from ncdbench.pipeline.load import load
 from ncdbench.pipeline.task import training_set
+from ncdbench.records.folder import write_arrays
 
 DOMAINS = ("plankton", "plants", "grocery", "omniglot", "caltech101", "birds100", "cifar100-mini", "cars196")
 KEPT = Path("runs/domains")
@@ -54,7 +54,7 @@ def domains() -> Iterator[Domain]:
             averaged = training_set(source).averaged_features(source.new_tail().to(source.device), 5).cpu()
             names = all_labels(source.dataset.split)[source.dataset.training.rows]
             truth = np.unique(names, return_inverse=True)[1]
-            write_features(
+            write_arrays(
                 path, {"centre": source.frozen_features().numpy(), "averaged": averaged.numpy(), "truth": truth}
             )
         with np.load(path) as kept:

@@ -11,12 +11,17 @@ from ncdbench.pipeline.load import load
 from ncdbench.pipeline.pretrain import known_model
 from ncdbench.splitting.load import draw_variant
 from ncdbench.splitting.options import Options
-from ncdbench.splitting.sources import resolve
+from ncdbench.splitting.sources import resolve, resolve_table
 
 
 def drawn_split(data, *, setting=None, default_setting="gcd", root=None, download=True, no_labels=False, **varied):
     options = Options(setting, no_labels=no_labels, **varied)
     return draw_variant(*resolve(str(data), setting, default_setting, root, download, no_labels=no_labels), options)
+
+
+def split_of_table(table, name="data", *, setting=None, no_labels=False, **varied):
+    options = Options(setting, no_labels=no_labels, **varied)
+    return draw_variant(*resolve_table(table, name, setting, "gcd", no_labels=no_labels), options)
 
 
 def inputs_of(data, **options):

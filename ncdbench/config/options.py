@@ -145,3 +145,8 @@ def parse_set(pairs: list[str]) -> dict[str, str]:
             raise UserError(f"--set takes KEY=VALUE, such as --set lr=0.01, not '{pair}'.")
         values[key.strip()] = value.strip()
     return values
+
+
+def reading_of(options: RunOptions) -> dict[str, Any]:
+    """The options that say how the data is read."""
+    return {name: getattr(options, name) for name in ("no_labels", "image_column", "label_column")}

@@ -11,7 +11,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ncdbench import files
 from ncdbench.class_names import label_text, some
 from ncdbench.data.table import Table, table_of_labels
 from ncdbench.errors import UserError
@@ -61,11 +60,6 @@ def read_features(path: Path, tidies: bool = True) -> Table:
         raise UserError(
             f"{path} is damaged, pickled or not a NumPy file. Write it with numpy.savez(path, features=...)."
         ) from error
-
-
-def write_features(path: Path, arrays: Mapping[str, Any]) -> None:
-    with files.atomic(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
 
 
 def feature_table(arrays: Mapping[str, Any], file: Path | None = None, tidies: bool = True) -> Table:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ncdbench.class_names import clean_label, some, tidy_labels
 from ncdbench.console import note, warn
@@ -16,7 +15,7 @@ from ncdbench.data.addresses import Locator, plain_path
 from ncdbench.data.images import Images
 from ncdbench.data.placeholders import why_absent
 from ncdbench.data.reading import FRESH, Reading
-from ncdbench.data.sheet import Sheet, read_sheet, sheet_of_frame
+from ncdbench.data.sheet import Sheet, read_sheet
 from ncdbench.data.spreadsheets import restored
 from ncdbench.data.table import FileImages, Table, composed, table_of_classes
 from ncdbench.data.walk import Spellings, is_picture, pictures
@@ -27,11 +26,6 @@ def read_manifest(path: Path, *, folder: Path | None = None, reading: Reading = 
     """Paths are relative to `folder`, by default the manifest's. The order of rows does not matter."""
     sheet = read_sheet(path, [reading.image_column, reading.label_column])
     return table_of_sheet(sheet, Photos(folder or path.parent), reading)
-
-
-def table_of_frame(frame: pd.DataFrame, folder: Path | None = None, reading: Reading = FRESH) -> Table:
-    """Paths are relative to `folder`, by default the current one."""
-    return table_of_sheet(sheet_of_frame(frame), Photos(folder or Path.cwd()), reading)
 
 
 class Photos:

@@ -1,6 +1,7 @@
 """The rows of a split that a run works on, checked, and in an order that says nothing of their classes."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -29,6 +30,7 @@ class Readable:
     pictures: Pictures
     problems: dict[str, str]
     blank: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # which of them show nothing
+    looks: Mapping[int, bytes] = field(default_factory=dict)  # by row, as the check found them
 
 
 def readable(images: Images, rows: np.ndarray, whole: bool = False) -> Readable:
@@ -42,7 +44,7 @@ def readable(images: Images, rows: np.ndarray, whole: bool = False) -> Readable:
     kept = rows[places]
     pictures = Pictures(fingerprints[places], lambda row, side: images.open(int(kept[row]), side), whole)
     named = {images.names[row]: why for row, why in sorted(problems.items())}
-    return Readable(places, kept, pictures, named, checked.blank[places])
+    return Readable(places, kept, pictures, named, checked.blank[places], checked.looks)
 
 
 def settle_unreadable(problems: dict[str, str], skip: bool) -> None:
@@ -73,6 +75,9 @@ class Dataset:
     def is_benchmark(self) -> bool:
         """Whether the pile has true classes to be scored against."""
         return bool(self.definition["novel_classes"])
+
+    def is_true_count(self, classes: object) -> bool:
+        return self.is_benchmark and classes == len(self.known_classes) + len(self.definition["novel_classes"])
 
     @property
     def skipped(self) -> dict[str, str]:

@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
-from ncdbench.data.check import scan_images
 from ncdbench.data.likeness import SIDE
 from ncdbench.inputs.dataset import Dataset
 
@@ -22,7 +21,7 @@ SAME_PIXEL, TEXTURE = 0.2, 3  # against the contrast; grey levels from one pixel
 
 def looks_of(dataset: Dataset) -> np.ndarray:
     """(row, SIDE, SIDE) grey levels."""
-    looks = scan_images(dataset.split.images, dataset.training.rows, quiet=True).looks
+    looks = dataset.training.looks
     joined = b"".join(looks.get(row, bytes(SIDE**2)) for row in dataset.training.rows.tolist())
     return np.frombuffer(joined, np.uint8).reshape(-1, SIDE, SIDE).astype(float)
 

@@ -14,7 +14,7 @@ from ncdbench.models.views import Views
 
 
 class Source(ABC):
-    """Nothing is computed or stored until it is asked for. `rows` are some of the collection's training rows."""
+    """Nothing is computed or stored until it is asked for. `rows` are some of the data set's training rows."""
 
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
         self.dataset, self.device = dataset, device
@@ -57,7 +57,7 @@ class Source(ABC):
 
     @abstractmethod
     def test_views(self) -> Views:
-        """The centre view of the collection's test rows."""
+        """The centre view of the data set's test rows."""
 
     @abstractmethod
     def frozen_features(self) -> Tensor:

@@ -130,8 +130,7 @@ def search_of(
 
 def count_classes(inputs: Inputs, count: int | Search, force: bool) -> ClassCount:
     if isinstance(count, int):
-        novel = len(inputs.dataset.definition["novel_classes"])
-        is_true = novel and count == len(inputs.dataset.known_classes) + novel
+        is_true = inputs.dataset.is_true_count(count)
         return ClassCount(source="true" if is_true else "given", classes=count, estimator=None, low=None, high=None)
     found = estimate(inputs, count, force)
     spread = f" (range {found.low} to {found.high})" if found.low else ""

@@ -9,13 +9,14 @@ import torch
 from ncdbench.config.options import EmbedOptions
 from ncdbench.config.request import resolve_request
 from ncdbench.config.resolve import warn_of_unused
-from ncdbench.data.features import read_features, write_features
+from ncdbench.data.features import read_features
 from ncdbench.errors import UserError
 from ncdbench.evaluation.scoring import all_labels
 from ncdbench.inputs.dataset import readable, settle_unreadable
 from ncdbench.inputs.images import ImageSource
 from ncdbench.keywords import called_with
 from ncdbench.pipeline.load import load
+from ncdbench.records.folder import write_arrays
 from ncdbench.training import processes
 
 
@@ -41,7 +42,7 @@ def embed(options: EmbedOptions) -> dict[str, np.ndarray]:
     blocks = []
     for part in parts:  # each process takes its share of the images
         mine = part.pictures.some(np.arange(len(part.rows))[processes.share(len(part.rows))])
-        # The store lets one process write at a time, and a large pile would fill the disk.
+        # Only a lone process stores its views, and not those of a large pile, which would fill the disk.
         stored = processes.count() == 1 and not source.most_trained
         blocks += processes.from_all(source.viewer.features(mine, views, stored=stored))
     rows = np.concatenate([part.rows for part in parts])
@@ -55,7 +56,7 @@ def embed(options: EmbedOptions) -> dict[str, np.ndarray]:
     if source.dataset.is_benchmark:  # so that the file is split as the images are
         arrays |= {"test": np.isin(rows, split.test), "known_classes": np.array(source.dataset.known_classes, str)}
     if processes.is_first():
-        write_features(out, arrays)
+        write_arrays(out, arrays)
     return arrays
 
 

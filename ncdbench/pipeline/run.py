@@ -27,9 +27,9 @@ class Run:
     variant: str | None  # the label that the user gave its row
 
     def config_for(self, classes: int) -> Config:
-        request, recipe = self.request, self.inputs.recipe
-        known, novel = len(self.inputs.dataset.known_classes), len(self.inputs.dataset.definition["novel_classes"])
-        context = replace(recipe.context(classes, known), true_count=novel > 0 and self.count == known + novel)
+        request, recipe, dataset = self.request, self.inputs.recipe, self.inputs.dataset
+        context = recipe.context(classes, len(dataset.known_classes))
+        context = replace(context, true_count=dataset.is_true_count(self.count))
         return resolve(request.kind, context, recipe.backbone, request.values)
 
     @cached_property

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ncdbench import files
-from ncdbench.config.options import Data, RunOptions
+from ncdbench.config.options import Data, RunOptions, reading_of
 from ncdbench.data.memory import table_of
 from ncdbench.data.table import Table, table_of_classes
 from ncdbench.evaluation.scoring import all_labels
@@ -55,7 +55,7 @@ def _split_options(options: RunOptions) -> Options:
 
 def _read(data: Data, options: RunOptions, default_setting: str) -> tuple[Definition, Table]:
     root = files.data_root(options.root) if options.root else None  # a given one may be the images' folder
-    reading = {name: getattr(options, name) for name in ("no_labels", "image_column", "label_column")}
+    reading = reading_of(options)
     if isinstance(data, str | Path):
         return resolve(str(data), options.setting, default_setting, root, options.download, **reading)
     name = "table" if isinstance(data, pd.DataFrame) else "features"

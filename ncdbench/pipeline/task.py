@@ -12,7 +12,7 @@ def task_of(source: Source, classes: int, seed: int) -> Task:
 
 
 def training_set(source: Source, rows: np.ndarray | None = None, *, centres_only: bool = False) -> TrainingSet:
-    """`rows` are some of the collection's training rows; None is all."""
+    """`rows` are some of the data set's training rows; None is all."""
     labels = source.dataset.labels
     views = source.centre_views(rows) if centres_only else source.views(rows)
     return TrainingSet(labels if rows is None else labels[rows], views)

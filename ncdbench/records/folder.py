@@ -177,12 +177,16 @@ class RunFolder(TrainingFolder[Result]):
 
     def write_features(self, arrays: Mapping[str, Any]) -> None:
         """A features file, with the further keys that `pipeline.save` gives it."""
-        with files.atomic(self.features_file) as partial, partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        write_arrays(self.features_file, arrays)
 
     def read_features(self, *keys: str) -> dict[str, np.ndarray]:
         """`frozen` is the feature before any training, which is stored only where it differs."""
         return read_arrays(self.features_file, *keys)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with files.atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read_arrays(path: Path, *keys: str) -> dict[str, np.ndarray]:

@@ -1,7 +1,5 @@
 """The split that a run uses."""
 
-from pathlib import Path
-
 from ncdbench.console import note
 from ncdbench.data.table import Table
 from ncdbench.splitting.definition import Definition
@@ -9,24 +7,6 @@ from ncdbench.splitting.draw import draw
 from ncdbench.splitting.drawn import DrawnSplit
 from ncdbench.splitting.options import Options, vary
 from ncdbench.splitting.relabel import beneath, with_recorded_labels
-from ncdbench.splitting.sources import resolve_table
-
-
-def split_of_table(
-    table: Table,
-    name: str = "data",
-    *,
-    setting: str | None = None,
-    default_setting: str = "gcd",
-    known: int | str | Path | None = None,
-    labelled_fraction: float | None = None,
-    imbalance: float | None = None,
-    validate: bool = False,
-    no_labels: bool = False,
-) -> DrawnSplit:
-    """Draws the split of a table in memory. `name` names the split and its runs' folder. Opens no picture."""
-    options = Options(setting, known, labelled_fraction, imbalance, validate, no_labels=no_labels)
-    return draw_variant(*resolve_table(table, name, setting, default_setting, no_labels=no_labels), options)
 
 
 def draw_variant(definition: Definition, table: Table, options: Options) -> DrawnSplit:

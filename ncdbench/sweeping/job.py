@@ -9,7 +9,7 @@ from typing import Any
 import timm
 
 from ncdbench import files
-from ncdbench.config.options import DiscoverOptions, RunOptions
+from ncdbench.config.options import DiscoverOptions, RunOptions, reading_of
 from ncdbench.config.resolve import given_values
 from ncdbench.data.registry import BENCHMARKS
 from ncdbench.errors import UserError, unknown
@@ -118,7 +118,7 @@ class Opener:
 
     def _usual_split(self, job: Job, options: RunOptions) -> Definition:
         asked = job.data, options.setting, job.setting, files.data_root(options.root), options.download
-        reading = {name: getattr(options, name) for name in ("no_labels", "image_column", "label_column")}
+        reading = reading_of(options)
         if (key := (*asked, *reading.values())) not in self._usual:
             try:
                 self._usual[key] = resolve(*asked, **reading)[0]

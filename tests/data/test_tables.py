@@ -16,8 +16,7 @@ from ncdbench.data.manifest import read_manifest
 from ncdbench.data.memory import table_of
 from ncdbench.data.table import FileImages, table_of_classes
 from ncdbench.splitting.definition import Definition, write_definition
-from ncdbench.splitting.load import split_of_table
-from tests.helpers import drawn_split
+from tests.helpers import drawn_split, split_of_table
 
 EXPECTED = {"my site/may/a.jpg": "fox", "my site/may/b.jpg": "owl", "my site/june/c.jpg": None}
 PLACES = [("my site/may", "a", "fox"), ("my site/may", "b", "owl"), ("my site/june", "c", "")]

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ncdbench.data.manifest import table_of_frame
+from ncdbench.data.memory import table_of
 from ncdbench.data.table import FileImages, table_of_labels
 from ncdbench.errors import UserError
 from ncdbench.splitting.definition import Definition, write_definition
-from ncdbench.splitting.load import split_of_table
 from ncdbench.splitting.relabel import with_labels
 from ncdbench.splitting.reveal import reveal
-from tests.helpers import drawn_split
+from tests.helpers import drawn_split, split_of_table
 
 
 def fill(folder, *names):
@@ -74,12 +73,12 @@ def test_options_that_need_labels_say_so(tmp_path, options, message):
 @pytest.mark.parametrize("labels", [[7, 8, None], [7, 8, -1], ["7", "8 ", ""], pd.array([7, 8, pd.NA], "Int64")])
 def test_a_frame_is_a_manifest(tmp_path, labels):
     frame = pd.DataFrame({"Label": labels, "image": [tmp_path / "c.jpg", "b.jpg", "a.jpg"]})
-    assert named(split_of_table(table_of_frame(frame, tmp_path))) == ({"b.jpg": "8", "c.jpg": "7"}, ["a.jpg"])
+    assert named(split_of_table(table_of(frame, tmp_path))) == ({"b.jpg": "8", "c.jpg": "7"}, ["a.jpg"])
 
 
 def test_a_frame_with_other_columns_is_refused():
     with pytest.raises(UserError, match="--label-column"):
-        table_of_frame(pd.DataFrame({"image": ["a.jpg"], "camera": ["north"]}))
+        table_of(pd.DataFrame({"image": ["a.jpg"], "camera": ["north"]}))
 
 
 def test_a_labelled_table_becomes_a_benchmark(tmp_path):
