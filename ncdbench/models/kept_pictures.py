@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ncdbench.data import augment_crops
 from ncdbench.models.pictures import Pictures, decoding_threads
+from ncdbench.models.running import sent
 
 
 class KeptPictures:
@@ -16,21 +17,21 @@ class KeptPictures:
     def __init__(self, pictures: Pictures, size: int, device: torch.device, room: int) -> None:
         self.pictures, self.size, self.device, self.room = pictures, size, device, room
         self.kept: dict[int, Tensor] = {}
-
-    def _sent(self, tensor: Tensor) -> Tensor:
-        return (tensor.pin_memory() if self.device.type == "cuda" else tensor).to(self.device, non_blocking=True)
+        self.panoramas: set[int] = set()  # too long to resize whole, so the host cuts their views
 
     def _resized(self, rows: list[int]) -> dict[int, Tensor]:
         """Of these rows, but for the panoramas."""
         found = {row: self.kept[row] for row in rows if row in self.kept}
-        new = sorted(set(rows) - found.keys())
+        new = sorted(set(rows) - found.keys() - self.panoramas)
         with ThreadPoolExecutor(decoding_threads(self.device)) as threads:
             made = threads.map(lambda row: augment_crops.resized(partial(self.pictures.open, row), self.size), new)
             for row, pixels in zip(new, made, strict=True):
-                if pixels is not None:
-                    found[row] = self._sent(torch.from_numpy(pixels))
-                    if pixels.nbytes <= self.room:
-                        self.kept[row], self.room = found[row], self.room - pixels.nbytes
+                if pixels is None:
+                    self.panoramas.add(row)
+                    continue
+                found[row] = sent(torch.from_numpy(pixels), self.device)
+                if pixels.nbytes <= self.room:
+                    self.kept[row], self.room = found[row], self.room - pixels.nbytes
         return found
 
     def crops(self, rows: list[int], views: list[list[int]]) -> Tensor:
@@ -41,11 +42,11 @@ class KeptPictures:
             fingerprint = int(self.pictures.fingerprints[row])
             if row not in resized:
                 crop = augment_crops.crops(partial(self.pictures.open, row), fingerprint, [view], size)[0]
-                return self._sent(torch.from_numpy(crop)), False
+                return sent(torch.from_numpy(crop), self.device), False
             height, width, _ = resized[row].shape
             left, top, flip = augment_crops.window(fingerprint, view, width - size, height - size)
             return resized[row][top : top + size, left : left + size], flip
 
         parts, flips = zip(*(cut(*each) for numbers in views for each in zip(rows, numbers, strict=True)), strict=True)
         crops = torch.stack(parts)
-        return torch.where(self._sent(torch.tensor(flips))[:, None, None, None], crops.flip(2), crops)
+        return torch.where(sent(torch.tensor(flips), self.device)[:, None, None, None], crops.flip(2), crops)

@@ -99,3 +99,13 @@ def one_ahead(load: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[tuple
                 yield done, future.result()
         for done, future in waiting:
             yield done, future.result()
+
+
+def pinned(tensor: Tensor, device: torch.device) -> Tensor:
+    """A GPU fetches pinned memory by itself, while the host goes on."""
+    return tensor.pin_memory() if device.type == "cuda" else tensor
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """Only CUDA's copies do not block, since MPS may read the source of such a copy after it has been freed."""
+    return pinned(tensor, device).to(device, non_blocking=device.type == "cuda") if tensor.is_cpu else tensor

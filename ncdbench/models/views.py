@@ -21,7 +21,7 @@ from ncdbench.models.kept_pictures import KeptPictures
 from ncdbench.models.layouts import EightBits
 from ncdbench.models.packed import PackedViews
 from ncdbench.models.pictures import Pictures, decoding_threads, processes_here
-from ncdbench.models.running import fast_products, one_ahead, spare_bytes, within_memory
+from ncdbench.models.running import fast_products, one_ahead, pinned, sent, spare_bytes, within_memory
 from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.store_limit import views_root
 
@@ -54,17 +54,8 @@ class Views(ABC):
     def __init__(self, pictures: Pictures, backbone: Backbone, device: torch.device, bf16: bool) -> None:
         self.pictures, self.backbone, self.device, self.bf16 = pictures, backbone, device, bf16
 
-    @cached_property
-    def copies_ahead(self) -> bool:
-        """MPS may read the source of a non-blocking copy after it has been freed."""
-        return self.device.type == "cuda"
-
-    def pinned(self, tensor: Tensor) -> Tensor:
-        """A GPU fetches pinned memory by itself, while the host goes on."""
-        return tensor.pin_memory() if self.copies_ahead else tensor
-
     def on_device(self, tensor: Tensor) -> Tensor:
-        return self.pinned(tensor).to(self.device, non_blocking=self.copies_ahead) if tensor.is_cpu else tensor
+        return sent(tensor, self.device)
 
     def run(self, network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         """A network that is not training, on a block of inputs."""
@@ -116,7 +107,7 @@ class FreshViews(Views):
             return list(threads.map(of_one, rows, views))
 
     def _joined(self, crops: Sequence[np.ndarray] | np.ndarray) -> Tensor:
-        return self.pinned(torch.from_numpy(np.concatenate(crops)))
+        return pinned(torch.from_numpy(np.concatenate(crops)), self.device)
 
     @torch.no_grad()
     def _trunk(self, crops: Tensor) -> Tensor:
@@ -197,7 +188,7 @@ class StoredViews(Views):
         return self._read(self._places[rows, 1 + self.drawn(draws)].flatten())
 
     def _read(self, places: Tensor) -> Tensor:
-        return self.store.read(places.numpy(), pinned=self.copies_ahead)
+        return self.store.read(places.numpy(), pinned=self.device.type == "cuda")
 
     def inputs(self, loaded: Tensor) -> list[Tensor]:
         # One buffer serves every step: a new one this large costs more in page faults than the tail does.

@@ -83,11 +83,13 @@ def save_features(folder: RunFolder, dataset: Dataset, prediction: Prediction, n
         "groups": prediction.clusters,
         "group_names": np.array(names, str),
     }
-    differs = {} if prediction.frozen is prediction.features else {"frozen": prediction.frozen.numpy()}
-    joint = {} if prediction.joint is None else {"joint": prediction.joint.numpy()}
-    bursts = {} if prediction.bursts is None else {"bursts": prediction.bursts}
-    empty = {"empty": dataset.training.empty} if dataset.training.empty.any() else {}
-    folder.write_features(arrays | differs | joint | bursts | empty)
+    optional = {
+        "frozen": None if prediction.frozen is prediction.features else prediction.frozen,
+        "joint": prediction.joint,
+        "bursts": prediction.bursts,
+        "empty": dataset.training.empty if dataset.training.empty.any() else None,
+    }
+    folder.write_features(arrays | {name: np.asarray(array) for name, array in optional.items() if array is not None})
 
 
 def describe(

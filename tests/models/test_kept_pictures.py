@@ -26,6 +26,7 @@ def test_crops_are_the_hosts_however_many_pictures_are_kept(room, kept, device):
     first = cutter.crops(rows, numbers).cpu()
     opened.clear()
     assert torch.equal(cutter.crops(rows, numbers).cpu(), first) and len(set(opened)) == 4 - kept
+    assert opened.count(3) == 2  # the panorama, once for each of its views
     expected = [
         augment_crops.crops(partial(pictures.open, row), row, [view], 56)[0]
         for each in numbers
