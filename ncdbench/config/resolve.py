@@ -14,7 +14,7 @@ from ncdbench.config.options import RunOptions
 from ncdbench.console import warn
 from ncdbench.errors import UserError, unknown
 from ncdbench.records.upgrade import implied_values
-from ncdbench.training.schedule import Count, Schedule, Size
+from ncdbench.training.schedule import Count, Schedule, Size, Weight
 
 if TYPE_CHECKING:
     from ncdbench.methods.base import Context, Method
@@ -39,6 +39,8 @@ class BackboneSettings:
 
 @dataclass(frozen=True)
 class Pretraining(Schedule):
+    # A schedule that trains has a number here: `pipeline.pretraining_rate` puts one in the place of "auto".
+    backbone_lr: Weight | Literal["auto"] | None = None  # type: ignore[assignment]
     sampler: Literal["labelled"] = "labelled"
     from_means: bool = False  # start the prototypes at the class means, not at random
     rotation_epochs: Count = 0  # of rotation prediction first; only the last stage trains after it

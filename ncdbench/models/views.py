@@ -26,6 +26,7 @@ from ncdbench.models.store import ViewStore, view_keys
 from ncdbench.models.store_limit import views_root
 
 LARGE_VIEWS = 2
+AVERAGED_VIEWS = 9  # of an image's fixed ones, over which its features are averaged
 BLOCK = 256  # images in one pass without gradients
 
 

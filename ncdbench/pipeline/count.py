@@ -24,6 +24,7 @@ from ncdbench.errors import UserError, unknown
 from ncdbench.keywords import called_with
 from ncdbench.losses.basics import unit
 from ncdbench.methods.base import Method
+from ncdbench.models.views import AVERAGED_VIEWS
 from ncdbench.pipeline.load import Inputs, load
 from ncdbench.pipeline.pretrain import known_model
 from ncdbench.pipeline.stage import claim, common_keys
@@ -35,7 +36,6 @@ from ncdbench.training import processes
 
 FEATURES = ("backbone", "pretrained")
 MOST_CLASSES = 1000
-MOST_VIEWS = 9
 VERSIONS = {"blend": {"version": 3}}  # so that a stored estimate by an earlier method of the same name is not reused
 
 
@@ -198,7 +198,7 @@ def _features(inputs: Inputs, search: Search, rows: np.ndarray | None, force: bo
     source = inputs.source
     data = training_set(source, rows, centres_only=not source.has_views_at_hand)
     tail = known_model(inputs, search.pretraining, force).encoder if search.pretraining else source.new_tail()
-    views = data.views.fixed[: MOST_VIEWS if source.has_views_at_hand else 1]
+    views = data.views.fixed[: AVERAGED_VIEWS if source.has_views_at_hand else 1]
     each = (unit(data.features(tail.to(source.device), view=view)) for view in views)
     centre = next(each)
     return centre.cpu(), (unit(sum(each, centre)) if source.has_views_at_hand else centre).cpu()

@@ -22,12 +22,12 @@ from ncdbench.methods.pretraining import Rotation, Supervised
 from ncdbench.models.heads import Memory
 from ncdbench.models.pictures import Pictures
 from ncdbench.models.store import ViewStore, view_keys
-from ncdbench.models.views import LARGE_VIEWS
+from ncdbench.models.views import AVERAGED_VIEWS, LARGE_VIEWS
 from ncdbench.pipeline.continual import stages_of
-from ncdbench.pipeline.count import MOST_VIEWS
 from ncdbench.pipeline.fit import new_method
 from ncdbench.pipeline.predict import is_tested
 from ncdbench.pipeline.pretrain import pretraining_folder, rotation_schedule
+from ncdbench.pipeline.pretraining_rate import trials, with_best_rate
 from ncdbench.pipeline.rehearsal import Hook, Rehearsal, StagePace, ViewPace, view_pace
 from ncdbench.pipeline.run import Run
 from ncdbench.pipeline.task import task_of
@@ -140,6 +140,12 @@ class Forecast:
             return pretrained
         self._folders[folder.path] = _weight_bytes(pretrained) + RECORD_BYTES
         model = Supervised(config.from_means, task, source.new_tail())
+        if config.backbone_lr == "auto":
+            for trial in trials(config, task, labels[labels >= 0], folder):
+                stage = _Stage(task, trial.labels, trial.schedule, trial.checkpoint)
+                scoring = len(trial.labels) * timing.averaged_views * (timing.tail + timing.trunk.seconds(1, 1))
+                self._seconds["pretraining"] += timing.seconds(model, stage) + scoring
+            config = with_best_rate(config, {})
         stage = _Stage(task, labels, config, folder.checkpoint_file(CHECKPOINT))
         self._seconds["pretraining"] += timing.seconds(model, stage)
         if config.rotation_epochs:
@@ -176,7 +182,7 @@ class _Timing:
         self.rough, self.resumes = forecast.rough, not run.request.options.force
         self.pace = partial(forecast.pace, repr(run.inputs.identity.recipe), rehearsal.device, run.inputs.source.width)
         self.tail = self.pace("tail", measure=partial(rehearsal.tail_pace, rough=self.rough))
-        self.averaged_views = self.pace("views", measure=lambda: min(MOST_VIEWS, len(rehearsal.views.fixed)))
+        self.averaged_views = self.pace("views", measure=lambda: min(AVERAGED_VIEWS, len(rehearsal.views.fixed)))
 
     def seconds(self, method: Method[Any], *stages: _Stage) -> float:
         """A stage needs what those before it left in the method, so runs share the timings of all stages or of none."""

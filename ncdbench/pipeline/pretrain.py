@@ -1,5 +1,6 @@
 """Pretraining on the labelled images, shared by all methods whose pretraining is the same."""
 
+import time
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -8,13 +9,14 @@ import numpy as np
 from ncdbench.config.options import PretrainOptions
 from ncdbench.config.request import resolve_request
 from ncdbench.config.resolve import PRETRAIN, Pretraining, flat_pretraining, resolve_pretraining, warn_of_unused
-from ncdbench.console import warn
+from ncdbench.console import note, warn
 from ncdbench.errors import UserError
 from ncdbench.keywords import called_with
 from ncdbench.methods.base import KnownModel
 from ncdbench.methods.pretraining import Rotation, Supervised
 from ncdbench.models.backbone import train_last_stage_only
 from ncdbench.pipeline.load import Inputs, load
+from ncdbench.pipeline.pretraining_rate import rate_scores, with_best_rate
 from ncdbench.pipeline.stage import claim, common_keys
 from ncdbench.pipeline.task import task_of, training_set
 from ncdbench.records.folder import PretrainFolder
@@ -65,6 +67,7 @@ class Trained(NamedTuple):
     model: Supervised
     history: list[dict[str, float]]
     seconds: float
+    choice: dict[str, Any]  # what the record says of a rate that was chosen
 
 
 def _pretrained(inputs: Inputs, config: Pretraining, force: bool) -> PretrainRecord:
@@ -79,6 +82,7 @@ def _pretrained(inputs: Inputs, config: Pretraining, force: bool) -> PretrainRec
                 config=inputs.identity.recipe | flat_pretraining(config),
                 loss=trained.history[-1]["loss"] if trained.history else None,
                 seconds=round(trained.seconds, 2),
+                **trained.choice,
             )
             folder.finish(record)
     return processes.from_first(folder.read)
@@ -89,7 +93,15 @@ def _train(inputs: Inputs, config: Pretraining, folder: PretrainFolder) -> Train
     task = task_of(source, len(dataset.known_classes), inputs.identity.seed)
     needs_pile = config.rotation_epochs or dataset.is_benchmark  # a benchmark's views are needed next anyway
     rows = source.rows_to_fit() if source.most_trained else np.arange(len(dataset.labels))
-    data = training_set(source, rows if needs_pile else rows[dataset.labels.numpy()[rows] >= 0])
+    labelled = rows[dataset.labels.numpy()[rows] >= 0]
+    data = training_set(source, rows if needs_pile else labelled)
+    began, choice = time.monotonic(), {}
+    if config.backbone_lr == "auto":
+        scores = rate_scores(source, training_set(source, labelled), config, task, folder)
+        config = with_best_rate(config, scores)
+        note(f"The backbone pretrains at the rate {config.backbone_lr:g}.")
+        choice = {"chosen_rate": config.backbone_lr, "rate_scores": {f"{rate:g}": scores[rate] for rate in scores}}
+    choosing = time.monotonic() - began
     seed_everything(task.seed, 4)
     encoder = source.new_tail()
     model = Supervised(config.from_means, task, encoder).to(source.device)
@@ -101,4 +113,4 @@ def _train(inputs: Inputs, config: Pretraining, folder: PretrainFolder) -> Train
         train_last_stage_only(encoder)
     checkpoint = folder.checkpoint_file("checkpoint.safetensors")
     history, seconds = train(model, data, config, checkpoint, "Pretraining", PRETRAIN)
-    return Trained(model, history, rotating + seconds)
+    return Trained(model, history, choosing + rotating + seconds, choice)

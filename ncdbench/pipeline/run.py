@@ -101,6 +101,8 @@ def _for_stages(request: Request, inputs: Inputs) -> Request:
         # These two would learn from the images of all stages at once.
         "second tower, which --names and --preset strong bring too": inputs.recipe.tower,
         "pretrain_rotation_epochs": request.values.get("pretrain_rotation_epochs"),
+        f"pretrain_backbone_lr=auto with {request.name}, which pretrains in its own way": kind.trains_first_stage
+        and request.values.get("pretrain_backbone_lr") == "auto",
     }
     if given := [what for what, is_given in refused.items() if is_given]:
         raise UserError(f"A run in stages takes no {given[0]}. Leave it out.")

@@ -150,6 +150,8 @@ class PretrainRecord(StageRecord):
     """pretrain.json."""
 
     loss: float | None
+    chosen_rate: float | None = None  # of the backbone, where it was `auto`
+    rate_scores: dict[str, float] = {}  # of each rate that was tried, on held-out classes
 
 
 class EstimateRecord(StageRecord):

@@ -62,6 +62,13 @@ def test_a_dry_run_foretells_the_work_and_does_none(colours, small, taken, tmp_p
     ]
 
 
+@pytest.mark.parametrize("views", ["fresh", 2])
+def test_a_dry_run_counts_the_trials_of_a_rate(eight_colours, small, taken, views):
+    options = small | {"views": views, "pretrain_epochs": 6, "set": small["set"] | {"pretrain_backbone_lr": "auto"}}
+    dry = ncdbench.discover(eight_colours, dry_run=True, **options)
+    assert dry["seconds"]["total"] == pytest.approx(taken(eight_colours, **options), rel=0.1)
+
+
 @pytest.mark.parametrize("method", ["happy", "refine"])
 def test_a_dry_run_sums_the_stages_of_a_continual_run(colours, small, taken, method):
     options = small | {"stages": 3, "epochs": 4, "set": {"precision": "fp32"}}

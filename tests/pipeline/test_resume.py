@@ -61,6 +61,16 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(colours, small, method, inte
     assert outcome(resumed) == outcome(unbroken)
 
 
+def test_an_interrupted_choice_of_the_rate_resumes(eight_colours, small, interrupt, outcome, tmp_path, capsys):
+    small |= {"pretrain_epochs": 2, "set": small["set"] | {"pretrain_backbone_lr": "auto"}}
+    interrupt("pretrain", lambda: ncdbench.discover(eight_colours, **small))
+    resumed, unbroken = (ncdbench.discover(eight_colours, **small | {"out": out}) for out in (small["out"], tmp_path))
+    assert "Trying the rate 0.001: resuming after epoch 1" in capsys.readouterr().err
+    records = (next(Path(each["run"]).parent.glob("pretrain-*/pretrain.json")) for each in (resumed, unbroken))
+    first, second = (json.loads(path.read_text())["rate_scores"] for path in records)
+    assert first == second and outcome(resumed) == outcome(unbroken)
+
+
 def test_an_interrupted_pretraining_resumes(colours, small, interrupt, outcome, tmp_path, capsys):
     small["pretrain_epochs"] = 2
     interrupt("pretrain", lambda: ncdbench.discover(colours, "uno", **small))

@@ -36,6 +36,7 @@ CASES = {
     "relations, uneven batch": "--method ours-class --set batch_size=255",
     "transfer, uneven batch, stored views": "--method ours-akt --set batch_size=255 --backbone VIT --views 2",
     "kept teacher features": "--method crkd --set batch_size=255 --backbone VIT --views 1 --epochs 2",
+    "a chosen rate": "--backbone VIT --views 1 --set pretrain_backbone_lr=auto --set batch_size=256",
     "contrastive": "--method simgcd --set batch_size=256",
 }
 
