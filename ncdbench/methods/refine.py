@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 from ncdbench.clustering.refine import Model, Refined, Steps, refine
+from ncdbench.config.resolve import Pretraining, flat_pretraining
 from ncdbench.losses.basics import unit
 from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
@@ -38,14 +39,15 @@ class Refine(Method["Refine.Config"]):
 
     @classmethod
     def defaults(cls, context: Context) -> dict[str, Any]:
-        is_gcd = context.setting == "gcd"
-        trained = (context.quick or is_gcd) and not (context.single_view or context.trained_whole)
-        schedule = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.01, "floor": 0.001, "warmup_epochs": 0}
-        schedule |= {"epochs": 12, "batch_size": 128}
-        if is_gcd and trained:  # at the papers' rate, pretraining erases what tells the novel classes apart
-            schedule |= {"pretrain_backbone_lr": 1e-3, "pretrain_from_means": True}
+        trained = not (context.single_view or context.trained_whole)
+        values = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.01, "floor": 0.001, "warmup_epochs": 0}
+        values |= {"epochs": 12, "batch_size": 128}
+        if trained and not context.quick:
+            values |= flat_pretraining(Pretraining(epochs=20, backbone_lr="auto", from_means=True))
+        if context.true_count and context.even_labels and not context.quick:
+            values["size_power"] = 1.0  # no rare class needs sparing
         start = "ward" if context.true_count else "either"  # benchmarks are even, and Ward's tree is the better there
-        return schedule | {"trained": trained, "sides_apart": not is_gcd, "centres_from": start}
+        return values | {"trained": trained, "sides_apart": context.setting == "ncd", "centres_from": start}
 
     @classmethod
     def pretrains(cls, config: Config, setting: str) -> bool:

@@ -1,4 +1,4 @@
-"""Choosing how far pretraining may move the backbone, by what that does to known classes that it has not seen."""
+"""Choosing how far pretraining may move the backbone, by rehearsing the run on its labelled images."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,12 +10,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ncdbench.clustering.refine import BEST
-from ncdbench.clustering.whitening import whitening, within_class_differences
+from ncdbench.clustering.matching import cluster_accuracy
+from ncdbench.clustering.refine import Steps, refine
 from ncdbench.config.resolve import PRETRAIN, Pretraining
 from ncdbench.errors import TrainingError
 from ncdbench.inputs.source import Source
-from ncdbench.losses.basics import unit
 from ncdbench.methods.pretraining import Supervised
 from ncdbench.models.views import AVERAGED_VIEWS
 from ncdbench.records.folder import PretrainFolder
@@ -24,26 +23,29 @@ from ncdbench.training.data import Task, TrainingSet
 from ncdbench.training.loop import seed_everything, train
 
 SLOWER = 100, 10, 1  # times than the head does the backbone learn; the gentlest is first, and wins a tie
-PARTS = 4  # a fold holds out one such part of the classes
-MANY_CLASSES = 80  # from which one fold is enough
-MOST_QUERIES, MOST_IMAGES = 1500, 10_000
+PARTS, FOLDS = 4, 2  # each fold holds out another quarter of the classes
+HIDDEN_EVERY = 5  # in GCD, such images of each other class join the pile too
+MOST_IMAGES = 10_000  # that are sorted
 
 
 class Trial(NamedTuple):
     rate: float
     schedule: Pretraining
     task: Task
-    labels: Tensor  # -1 for the images of the classes that are held out
+    labels: Tensor  # -1 for the images that play the pile
     checkpoint: Path
 
 
 def trials(config: Pretraining, task: Task, labels: Tensor, folder: PretrainFolder) -> Iterator[Trial]:
     """`labels` are those of the labelled images. There is no trial where too few classes are known to spare some."""
-    folds = 0 if task.known < PARTS else 1 if task.known >= MANY_CLASSES else 2
-    for fold in range(folds):
+    places = torch.empty_like(labels)  # of each image within its class
+    places[labels.argsort(stable=True)] = torch.cat([torch.arange(size) for size in labels.bincount().tolist()])
+    for fold in range(FOLDS if task.known >= PARTS else 0):
         is_kept, shown = labels % PARTS != fold, torch.full_like(labels, -1)
+        if task.setting == "gcd":
+            is_kept &= places % HIDDEN_EVERY != fold + 1
         kept, shown[is_kept] = labels[is_kept].unique(return_inverse=True)
-        smaller = replace(task, known=len(kept), classes=len(kept))
+        smaller = replace(task, known=len(kept))
         for slower in SLOWER:
             rate, checkpoint = config.lr / slower, folder.checkpoint_file(f"{fold}-{slower}-checkpoint.safetensors")
             yield Trial(rate, replace(config, backbone_lr=rate), smaller, shown, checkpoint)
@@ -53,31 +55,34 @@ def with_best_rate(config: Pretraining, scores: dict[float, float]) -> Pretraini
     return replace(config, backbone_lr=max(scores, key=scores.__getitem__, default=config.lr / SLOWER[0]))
 
 
-def held_out_precision(features: Tensor, shown: Tensor, labels: Tensor) -> float:
-    """The mean average precision with which a held-out image finds its classmates, once features are whitened."""
-    points = unit((features - features.mean(0)) @ whitening(within_class_differences(features, shown), BEST.shrinkage))
-    points, labels = points[:MOST_IMAGES], labels[:MOST_IMAGES]  # a fair sample, since a hash orders the rows
-    queries = (shown[:MOST_IMAGES] < 0).nonzero()[:MOST_QUERIES]
-    cosines = (points[queries[:, 0]] @ points.T).scatter_(1, queries, -2)  # an image comes last in its own ranking
-    hits = labels[cosines.argsort(dim=1, descending=True)[:, :-1]] == labels[queries]
-    precision = hits.cumsum(1) / torch.arange(1, len(labels))
-    return float(((precision * hits).sum(1) / hits.sum(1).clamp(min=1)).mean().nan_to_num())
+def trial_accuracy(features: Tensor, trial: Trial, labels: Tensor) -> float:
+    """How well `refine` sorts the trial's pile. A ranking of neighbours would miss what the known classes gain."""
+    rows = slice(MOST_IMAGES)  # a fair sample, since a hash orders the rows
+    shown, truth = trial.labels[rows].clone(), labels[rows]
+    known, shown[shown >= 0] = shown[shown >= 0].unique(return_inverse=True)
+    first_open = replace(trial.task, known=len(known)).first_open
+    found = refine(features[rows], shown, len(truth.unique()), Steps(centres_from="ward"), first_open=first_open)
+    return cluster_accuracy(truth[shown < 0].numpy(), found.clusters[shown < 0].numpy())
+
+
+def _tried(trial: Trial, source: Source, labelled: TrainingSet) -> float:
+    """Its accuracy, or 0 if the numbers overflow."""
+    seed_everything(trial.task.seed, 4)
+    model = Supervised(trial.schedule.from_means, trial.task, source.new_tail()).to(source.device)
+    data = TrainingSet(trial.labels, labelled.views)
+    try:
+        train(model, data, trial.schedule, trial.checkpoint, f"Trying the rate {trial.rate:g}", PRETRAIN)
+    except TrainingError:
+        return 0.0
+    features = data.averaged_features(model.encoder, AVERAGED_VIEWS).cpu()
+    return trial_accuracy(features, trial, labelled.labels) if features.isfinite().all() else 0.0
 
 
 def rate_scores(
     source: Source, labelled: TrainingSet, config: Pretraining, task: Task, folder: PretrainFolder
 ) -> dict[float, float]:
-    """Each rate's `held_out_precision`, as a mean over the folds. It is 0 for a rate at which the loss overflows."""
+    """Each rate's accuracy, as a mean over the folds. All processes get the same figures."""
     scores = defaultdict(list)
     for trial in trials(config, task, labelled.labels, folder):
-        seed_everything(task.seed, 4)
-        model = Supervised(config.from_means, trial.task, source.new_tail()).to(source.device)
-        data = TrainingSet(trial.labels, labelled.views)
-        try:
-            train(model, data, trial.schedule, trial.checkpoint, f"Trying the rate {trial.rate:g}", PRETRAIN)
-        except TrainingError:
-            scores[trial.rate].append(0.0)
-            continue
-        features = data.averaged_features(model.encoder, AVERAGED_VIEWS).cpu()
-        scores[trial.rate].append(held_out_precision(features, trial.labels, labelled.labels))
+        scores[trial.rate].append(_tried(trial, source, labelled))
     return processes.from_first(lambda: {rate: fmean(each) for rate, each in scores.items()})

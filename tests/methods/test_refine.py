@@ -10,6 +10,7 @@ from ncdbench.clustering.matching import matched_correctly
 from ncdbench.losses.basics import unit
 from ncdbench.methods.refine import Refine
 from ncdbench.training.data import Task
+from tests.helpers import prepared
 
 SIZES = [60, 60, 60, 60, 60, 60, 80, 30, 10, 3]
 
@@ -93,8 +94,9 @@ def test_in_ncd_a_new_image_of_a_known_class_is_still_recognised():
     assert (method.place(new, 6)[0] >= 6).all()
 
 
-def test_preset_paper_pretrains_gently_and_trains_on_the_pile(colours, small, vit_file):
-    options = small | {"preset": "paper", "setting": "gcd"}
+@pytest.mark.parametrize("setting", ["gcd", "ncd"])
+def test_with_few_classes_preset_paper_pretrains_gently_and_trains_on_the_pile(colours, small, vit_file, setting):
+    options = small | {"preset": "paper", "setting": setting}
     start = load_file(vit_file)["blocks.1.mlp.fc1.weight"]
 
     def moved(method):
@@ -105,3 +107,18 @@ def test_preset_paper_pretrains_gently_and_trains_on_the_pile(colours, small, vi
     run = Path(ncdbench.discover(colours, **options)["run"])
     assert len((run / "history.csv").read_text().splitlines()) == 1 + options["epochs"]
     assert len(list(run.parent.glob("pretrain-*"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options", "power"),
+    [
+        ([12, 14, 10], {}, 1.0),
+        ([30, 4, 6], {}, 0.5),
+        ([12, 14, 10], {"k": 5}, 0.5),
+        ([12, 14, 10], {"preset": "quick"}, 0.5),
+    ],
+)
+def test_preset_paper_spares_rare_classes_unless_a_benchmarks_labels_are_even(sizes, options, power, paint, small):
+    data = paint(small["out"].with_name("data"), dict(zip("abcdef", [*sizes, 40, 3, 9], strict=True)))
+    config = prepared(data, "refine", **small | {"preset": "paper"} | options).config
+    assert (config.method.size_power, config.pretraining.backbone_lr == "auto") == (power, "preset" not in options)
