@@ -76,8 +76,12 @@ def build(kind: type[Fields], values: Mapping[str, Any], prefix: str = "") -> Fi
             {name: values[prefix + name] for name in names if prefix + name in values}
         )
     except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{prefix}{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}.") from error
+        first, *others = error.errors()
+        name, value = first["loc"][0], first["input"]
+        # A key that takes several kinds of value fails once for each.
+        alike = (other for other in others if (other["loc"][0], other["input"]) == (name, value))
+        kinds = [other["msg"].removeprefix("Input should be ") for other in alike if other["msg"] != first["msg"]]
+        raise UserError(f"{prefix}{name} cannot be {value!r}. {'; or '.join([first['msg'], *kinds])}.") from error
 
 
 def given_count(k: object) -> int | Literal["auto"] | None:
@@ -122,7 +126,7 @@ def _typed(value: Any) -> Any:
     try:
         return None if value.lower() == "none" else json.loads(value)
     except ValueError:
-        return value
+        return "auto" if value.lower() == "auto" else value
 
 
 def _defaults(method: type[Method], context: Context, backbone: str, given: dict[str, Any]) -> dict[str, Any]:

@@ -49,6 +49,11 @@ def pretraining_folder(inputs: Inputs, config: Pretraining) -> PretrainFolder:
     return PretrainFolder(inputs.identity.folder("pretrain", flat_pretraining(config)))
 
 
+def chosen_rate(inputs: Inputs, config: Pretraining) -> float | None:
+    """The backbone's rate in a finished pretraining, if that chose it."""
+    return pretraining_folder(inputs, config).read().chosen_rate if config.backbone_lr == "auto" else None
+
+
 def rotation_schedule(config: Pretraining) -> Schedule:
     return Schedule(epochs=config.rotation_epochs, batch_size=64, weight_decay=5e-4, sampler="shuffle")
 
@@ -99,7 +104,9 @@ def _train(inputs: Inputs, config: Pretraining, folder: PretrainFolder) -> Train
     if config.backbone_lr == "auto":
         scores = rate_scores(source, training_set(source, labelled), config, task, folder)
         config = with_best_rate(config, scores)
-        note(f"The backbone pretrains at the rate {config.backbone_lr:g}.")
+        tried = ", ".join(f"{score:.1%} at {rate:g}" for rate, score in scores.items())
+        reason = f"Held-out labelled images were sorted with an accuracy of {tried}" if scores else "No rate was tried"
+        note(f"{reason}, so the backbone's rate of pretraining is {config.backbone_lr:g}.")
         choice = {"chosen_rate": config.backbone_lr, "rate_scores": {f"{rate:g}": scores[rate] for rate in scores}}
     choosing = time.monotonic() - began
     seed_everything(task.seed, 4)

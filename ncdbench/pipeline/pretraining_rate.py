@@ -23,7 +23,7 @@ from ncdbench.training.data import Task, TrainingSet
 from ncdbench.training.loop import seed_everything, train
 
 SLOWER = 100, 10, 1  # times than the head does the backbone learn; the gentlest is first, and wins a tie
-PARTS, FOLDS = 4, 2  # each fold holds out another quarter of the classes
+FOLDS, MOST_PARTS = 2, 4  # each fold holds out another of these parts of the classes
 HIDDEN_EVERY = 5  # in GCD, such images of each other class join the pile too
 MOST_IMAGES = 10_000  # that are sorted
 
@@ -37,11 +37,12 @@ class Trial(NamedTuple):
 
 
 def trials(config: Pretraining, task: Task, labels: Tensor, folder: PretrainFolder) -> Iterator[Trial]:
-    """`labels` are those of the labelled images. There is no trial where too few classes are known to spare some."""
+    """`labels` are those of the labelled images. There is no trial without epochs, or classes to spare."""
     places = torch.empty_like(labels)  # of each image within its class
     places[labels.argsort(stable=True)] = torch.cat([torch.arange(size) for size in labels.bincount().tolist()])
-    for fold in range(FOLDS if task.known >= PARTS else 0):
-        is_kept, shown = labels % PARTS != fold, torch.full_like(labels, -1)
+    parts = min(MOST_PARTS, task.known // 2)  # a pile of one class would be sorted rightly at any rate
+    for fold in range(FOLDS if parts >= FOLDS and config.epochs else 0):
+        is_kept, shown = labels % parts != fold, torch.full_like(labels, -1)
         if task.setting == "gcd":
             is_kept &= places % HIDDEN_EVERY != fold + 1
         kept, shown[is_kept] = labels[is_kept].unique(return_inverse=True)

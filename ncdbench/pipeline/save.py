@@ -22,6 +22,7 @@ from ncdbench.inputs.towers import TwoTowers
 from ncdbench.pipeline.fit import Fitted
 from ncdbench.pipeline.predict import Prediction
 from ncdbench.pipeline.predictions import predictions_table
+from ncdbench.pipeline.pretrain import chosen_rate
 from ncdbench.pipeline.run import Run
 from ncdbench.pipeline.stage import common_keys
 from ncdbench.records.folder import RunFolder, write_arrays
@@ -125,6 +126,7 @@ def describe(
         "sampled": sampled,
         "calibration": None if prediction.knots is None else prediction.knots.round(8).tolist(),
         "tower_weight": round(float(source.joining.weight), 3) if isinstance(source, TwoTowers) else None,
+        "chosen_rate": config.pretraining and chosen_rate(inputs, config.pretraining),
         "interval": scores.interval,
         "test_images": None if prediction.test is None else dataset.test_digest,
     }

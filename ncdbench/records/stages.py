@@ -135,6 +135,7 @@ class Result(StageRecord):
     sizes: list[int] = []  # unlabelled images in each cluster
     flags: dict[str, int] = {}  # images with each flag of predictions.csv
     calibrated: bool = False  # whether `confidence` was calibrated on labelled images
+    chosen_rate: float | None = None  # of the backbone's pretraining, where the config says `auto`
     tower_weight: float | None = None  # the second tower's share in the joined features, from 0 to 1
     calibration: list[list[float]] | None = None  # raw confidences, and what they become
     interval: dict[str, Any] | None = None  # of a validation score

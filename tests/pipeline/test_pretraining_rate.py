@@ -38,18 +38,18 @@ def test_a_trial_is_scored_on_its_pile(blobs, setting, pile, most, monkeypatch):
     monkeypatch.setattr(pretraining_rate, "MOST_IMAGES", most)
     features, labels = blobs([10] * 6, noise=0.1)
     trial = trials_of(labels, setting)[0]
-    features[(labels == 0).nonzero()[0]] = features[labels == 4][0]  # one image looks like the other held-out class
+    features[(labels == 0).nonzero()[0]] = features[labels == 3][0]  # one image looks like the other held-out class
     wrong = 1 / (pile - int((trial.labels[most:] < 0).sum()))
     assert trial_accuracy(features, trial, labels) == pytest.approx(1 - wrong)
 
 
 @pytest.mark.parametrize(("setting", "left"), [("ncd", 10), ("gcd", 8)])
 def test_every_rate_meets_the_same_piles(setting, left):
-    labels = torch.tensor([*range(6)] * 10 + [6])  # the last class has one image, and keeps it
+    labels = torch.tensor([*range(7)] * 10 + [7])  # the last class has one image, and keeps it
     found = trials_of(labels, setting)
     assert [(trial.rate, labels[trial.labels >= 0].bincount().tolist()) for trial in found] == [
         (rate, sizes)
-        for sizes in ([0, left, left, left, 0, left, 1], [left, 0, left, left, left, 0, 1])
+        for sizes in ([0, left, left, left, 0, left, left, 1], [left, 0, left, left, left, 0, left, 1])
         for rate in (0.005, 0.05, 0.5)
     ]
     assert all(set(trial.labels.tolist()) == {-1, *range(trial.task.known)} for trial in found)
@@ -73,9 +73,28 @@ def test_a_rate_that_overflows_is_not_chosen(pretrain, monkeypatch, batch):
     assert record["chosen_rate"] == 0.001 and overflowing == 0 and gentle > 0.9
 
 
-def test_with_three_known_classes_the_gentlest_rate_is_taken(pretrain, colours):
-    record = pretrain(data=colours)
-    assert (record["chosen_rate"], record["rate_scores"]) == (0.001, {})
+@pytest.mark.parametrize("known", range(4, 10))
+def test_a_pile_has_at_least_two_novel_classes(known):
+    assert {known - trial.task.known for trial in trials_of(torch.arange(known).repeat(3), "ncd")} <= {2, 3}
+
+
+def test_with_three_known_classes_or_no_epochs_nothing_is_tried(pretrain, colours, small):
+    records = [pretrain(data=colours)]
+    small["pretrain_epochs"] = 0
+    assert [(record["chosen_rate"], record["rate_scores"]) for record in (*records, pretrain())] == [(0.001, {})] * 2
+
+
+def test_a_run_records_the_rate_of_the_pretraining_that_it_finds(eight_colours, small, monkeypatch):
+    scores = iter([0.1, 0.2, 0.3] * 2)
+    monkeypatch.setattr(pretraining_rate, "trial_accuracy", lambda *_: next(scores))
+    ncdbench.pretrain(eight_colours, preset="paper", **small)
+    assert ncdbench.discover(eight_colours, preset="paper", **small)["chosen_rate"] == 0.1
+
+
+def test_the_word_may_have_any_case_and_a_mistake_names_it(pretrain):
+    assert pretrain("AUTO")["run"] == pretrain()["run"]
+    with pytest.raises(UserError, match=r"cannot be 'aut'\. Input should be a valid number.*; or 'auto'"):
+        pretrain("aut")
 
 
 def test_a_method_with_a_first_stage_of_its_own_refuses_it(colours, small):
