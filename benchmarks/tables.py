@@ -16,9 +16,8 @@ import pandas as pd
 from benchmarks.paired import mean_and_margin
 from benchmarks.recorded import accuracy, scored_results
 from ncdbench.files import write_text
-from ncdbench.records.stages import PROTOCOL_OF
+from ncdbench.records.stages import HEADLINES, PROTOCOL_OF
 from ncdbench.reporting.cells import Cell, group
-from ncdbench.reporting.overview import HEADLINES
 from ncdbench.reporting.papers import HEADINGS
 from ncdbench.reporting.published import published_means
 from ncdbench.reporting.report import report
@@ -30,7 +29,7 @@ MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.D
 IN_WORDS = {
     "baseline": "its baseline",
     "cars-values": "its paper's values for Cars",
-    "papers-pretraining": "the papers' pretraining and no training",
+    "gentle": "with the rate and the tree of `quick`",
 }
 Name = tuple[str, str]  # a method and its variant
 AKT, BASELINE, SIMGCD, UNO = ("ours-akt", ""), ("ours-akt", "baseline"), ("simgcd", ""), ("uno", "")
@@ -80,7 +79,7 @@ def _score(cell: Cell, key: str, heading: str) -> str:
 def _published(cell: Cell) -> float | None:
     """A tuned run meets its method's figure."""
     protocol = PROTOCOL_OF[cell.conditions.setting]
-    means = published_means(protocol, cell.column.data, HEADLINES[protocol][1])
+    means = published_means(protocol, cell.column.data, HEADINGS[protocol][HEADLINES[protocol]])
     return means.get(cell.variant) or means.get(cell.variant._replace(overrides=""))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_rel
 
-from ncdbench.records.stages import HEADLINES
+from ncdbench.records.stages import HEADLINES, PROTOCOL_OF
 from ncdbench.reporting.leads import SIGNIFICANCE
+from ncdbench.reporting.papers import HEADINGS
 from ncdbench.reporting.table import BACKBONE, Entry, Row, Table
 
-HEADINGS = {"gcd": "All", "task-aware": "ACC"}  # of the column that ranks the methods, by protocol
 BUDGETS = 10, 60, 600, 3600, 36_000, inf  # seconds for one run
 NOTE = (
     "Mean and mean rank are over the data sets shown, for methods that ran on all. Cost is the mean time of one run's "
@@ -69,12 +69,15 @@ class Overview:
 
 def overviews(tables: list[Table]) -> list[Overview]:
     """Methods on different backbones get no common ranking."""
-    comparisons = [t for t in tables if t.protocol in HEADINGS and t.compares_methods and BACKBONE not in t.tags]
+    comparisons = [
+        t for t in tables if t.protocol in PROTOCOL_OF.values() and t.compares_methods and BACKBONE not in t.tags
+    ]
     return sorted(filter(None, map(_overview, comparisons)), key=lambda each: each.table.protocol)
 
 
 def _overview(table: Table) -> Overview | None:
-    key, heading = HEADLINES[table.protocol], HEADINGS[table.protocol]
+    key = HEADLINES[table.protocol]
+    heading = HEADINGS[table.protocol][key]
     rows = [row for row in table.rows if row.source == "measured"]
     # A data set that few methods ran on would leave most without a mean.
     data = [name for name in table.data if 2 * sum((name, heading) in row.entries for row in rows) > len(rows)]
