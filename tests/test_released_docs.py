@@ -21,6 +21,7 @@ OFFERED = json.loads((RELEASED / "3cd40a4.json").read_text())
 COMMANDS = typer.main.get_command(app).commands
 # These need a download, a cluster, a person or hours, so they are only parsed.
 NOT_RUN = re.compile(r"inat21|--by-similarity|slurm|^ncdbench review|^ncdbench sweep (?!.*--dry-run)")
+UPGRADES = {("refine", "paper"): {"pretrain_backbone_lr": 0.001, "size_power": 0.5}}  # as the changelog gives them
 each_release = pytest.mark.parametrize("release", PAGES)
 
 
@@ -111,6 +112,7 @@ def test_every_flag_is_still_there():
 def test_a_method_keeps_its_set_keys_and_finds_its_finished_runs(method):
     released = OFFERED["methods"][method]
     assert set(released["keys"].split()) <= {each.name for each in fields(METHODS.load(method).Config)}
-    options = {"backbone": RELEASED / "format-1/vit.safetensors", "device": "cpu", "set": {"precision": "fp32"}}
-    runs = [prepared("digits", method, preset=preset, **options) for preset in ("paper", "quick")]
+    options = {"backbone": RELEASED / "format-1/vit.safetensors", "device": "cpu"}
+    given = {preset: {"precision": "fp32"} | UPGRADES.get((method, preset), {}) for preset in ("paper", "quick")}
+    runs = [prepared("digits", method, preset=preset, set=values, **options) for preset, values in given.items()]
     assert [run.folder.path.name for run in runs] == released["folders"].split()
