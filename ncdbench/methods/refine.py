@@ -1,6 +1,6 @@
 """Refine: whitening, neighbours, a constrained Ward tree and k-means, before and after a short training."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
@@ -8,14 +8,13 @@ from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
 from ncdbench.clustering.refine import Model, Refined, Steps, refine
-from ncdbench.config.resolve import Pretraining, flat_pretraining
 from ncdbench.losses.basics import unit
 from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.simgcd import SimGcd
 from ncdbench.models.heads import Prototypes, projector
 from ncdbench.training.data import Batch, Task, TrainingSet
-from ncdbench.training.schedule import Size
+from ncdbench.training.schedule import Schedule, Size
 
 LOSS = SimGcd.Config(hidden=512)
 
@@ -43,7 +42,8 @@ class Refine(Method["Refine.Config"]):
         values = {"optimizer": "sgd", "lr": 0.3, "backbone_lr": 0.01, "floor": 0.001, "warmup_epochs": 0}
         values |= {"epochs": 12, "batch_size": 128}
         if trained and not context.quick:
-            values |= flat_pretraining(Pretraining(epochs=20, backbone_lr="auto", from_means=True))
+            pretraining = asdict(Schedule(epochs=20, sampler="labelled")) | {"backbone_lr": "auto", "from_means": True}
+            values |= {f"pretrain_{name}": value for name, value in pretraining.items()}  # the GCD papers', in NCD too
         if context.true_count and context.even_labels and not context.quick:
             values["size_power"] = 1.0  # no rare class needs sparing
         start = "ward" if context.true_count else "either"  # benchmarks are even, and Ward's tree is the better there
