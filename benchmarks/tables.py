@@ -29,7 +29,8 @@ MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.D
 IN_WORDS = {
     "baseline": "its baseline",
     "cars-values": "its paper's values for Cars",
-    "gentle": "with the rate and the tree of `quick`",
+    "gentle": "pretrained at 0.001",
+    "plain-tree": "with `size_power=1`",
 }
 Name = tuple[str, str]  # a method and its variant
 AKT, BASELINE, SIMGCD, UNO = ("ours-akt", ""), ("ours-akt", "baseline"), ("simgcd", ""), ("uno", "")

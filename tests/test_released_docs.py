@@ -21,7 +21,7 @@ OFFERED = json.loads((RELEASED / "3cd40a4.json").read_text())
 COMMANDS = typer.main.get_command(app).commands
 # These need a download, a cluster, a person or hours, so they are only parsed.
 NOT_RUN = re.compile(r"inat21|--by-similarity|slurm|^ncdbench review|^ncdbench sweep (?!.*--dry-run)")
-UPGRADES = {("refine", "paper"): {"pretrain_backbone_lr": 0.001, "size_power": 0.5}}  # as the changelog gives them
+UPGRADES = {("refine", "paper"): {"pretrain_backbone_lr": 0.001}}  # as the changelog gives them
 each_release = pytest.mark.parametrize("release", PAGES)
 
 

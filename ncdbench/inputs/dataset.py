@@ -20,7 +20,6 @@ from ncdbench.models.pictures import Pictures
 from ncdbench.splitting.drawn import DrawnSplit
 
 LISTED = 10
-EVEN = 0.5  # the standard deviation of even class sizes is below this share of their mean
 
 
 @dataclass(frozen=True)
@@ -85,11 +84,6 @@ class Dataset:
 
     def is_true_count(self, classes: object) -> bool:
         return self.is_benchmark and classes == len(self.known_classes) + len(self.definition["novel_classes"])
-
-    @cached_property
-    def has_even_labels(self) -> bool:
-        sizes = self.labels[self.labels >= 0].bincount().numpy()
-        return len(sizes) > 1 and bool(sizes.std() < EVEN * sizes.mean())
 
     @property
     def skipped(self) -> dict[str, str]:

@@ -27,7 +27,6 @@ class Context:
     single_view: bool = False  # each image is one fixed feature
     labelled: bool = True  # some class is known
     true_count: bool = True  # a benchmark, with its own number of classes
-    even_labels: bool = False  # the known classes have about as many labelled images each
 
     @property
     def can_pretrain(self) -> bool:

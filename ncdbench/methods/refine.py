@@ -44,8 +44,6 @@ class Refine(Method["Refine.Config"]):
         if trained and not context.quick:
             pretraining = asdict(Schedule(epochs=20, sampler="labelled")) | {"backbone_lr": "auto", "from_means": True}
             values |= {f"pretrain_{name}": value for name, value in pretraining.items()}  # the GCD papers', in NCD too
-        if context.true_count and context.even_labels and not context.quick:
-            values["size_power"] = 1.0  # no rare class needs sparing
         start = "ward" if context.true_count else "either"  # benchmarks are even, and Ward's tree is the better there
         return values | {"trained": trained, "sides_apart": context.setting == "ncd", "centres_from": start}
 

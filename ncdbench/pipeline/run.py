@@ -32,7 +32,7 @@ class Run:
     def config_for(self, classes: int) -> Config:
         request, recipe, dataset = self.request, self.inputs.recipe, self.inputs.dataset
         context = recipe.context(classes, len(dataset.known_classes))
-        context = replace(context, true_count=dataset.is_true_count(self.count), even_labels=dataset.has_even_labels)
+        context = replace(context, true_count=dataset.is_true_count(self.count))
         return resolve(request.kind, context, recipe.backbone, request.values)
 
     @cached_property

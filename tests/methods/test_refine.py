@@ -10,7 +10,6 @@ from ncdbench.clustering.matching import matched_correctly
 from ncdbench.losses.basics import unit
 from ncdbench.methods.refine import Refine
 from ncdbench.training.data import Task
-from tests.helpers import prepared
 
 SIZES = [60, 60, 60, 60, 60, 60, 80, 30, 10, 3]
 
@@ -107,18 +106,3 @@ def test_with_few_classes_preset_paper_pretrains_gently_and_trains_on_the_pile(c
     run = Path(ncdbench.discover(colours, **options)["run"])
     assert len((run / "history.csv").read_text().splitlines()) == 1 + options["epochs"]
     assert len(list(run.parent.glob("pretrain-*"))) == 2
-
-
-@pytest.mark.parametrize(
-    ("sizes", "options", "power"),
-    [
-        ([12, 14, 10], {}, 1.0),
-        ([30, 4, 6], {}, 0.5),
-        ([12, 14, 10], {"k": 5}, 0.5),
-        ([12, 14, 10], {"preset": "quick"}, 0.5),
-    ],
-)
-def test_preset_paper_spares_rare_classes_unless_a_benchmarks_labels_are_even(sizes, options, power, paint, small):
-    data = paint(small["out"].with_name("data"), dict(zip("abcdef", [*sizes, 40, 3, 9], strict=True)))
-    config = prepared(data, "refine", **small | {"preset": "paper"} | options).config
-    assert (config.method.size_power, config.pretraining.backbone_lr == "auto") == (power, "preset" not in options)
