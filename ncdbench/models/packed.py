@@ -24,11 +24,11 @@ class PackedViews:
     def __len__(self) -> int:
         return len(self.token)
 
-    def widened(self, *beside: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    def widened(self, dtype: torch.dtype, *beside: Tensor) -> Iterator[tuple[Tensor, ...]]:
         """A few views at a time: their unscaled tokens, the class token first; the scales; their part of `beside`."""
         _, count, width = self.others.shape
-        step = max(1, CACHED_BYTES // (4 * (count + 1) * width))
-        buffer = torch.empty(step, count + 1, width)
+        step = max(1, CACHED_BYTES // (dtype.itemsize * (count + 1) * width))
+        buffer = torch.empty(step, count + 1, width, dtype=dtype)
         scales = torch.nn.functional.pad(self.scales, (1, 0), value=1.0)[:, None]
         parts = (whole.split(step) for whole in (self.normed, self.others, scales, *beside))
         for normed, others, *rest in zip(*parts, strict=True):
@@ -38,7 +38,7 @@ class PackedViews:
 
     def attend(self, probes: Tensor) -> Tensor:
         """For each (view, head) probe, the view's tokens averaged by the softmax of their products with it."""
-        with torch.autocast("cpu", enabled=False):  # products this narrow gain nothing from bfloat16
+        with torch.autocast("cpu", enabled=False):  # the products take the probes' type, and the softmax 32 bits
             return _Attention.apply(probes, self)
 
 
@@ -46,18 +46,18 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, probes: Tensor, views: PackedViews) -> Tensor:
         attended, context.views, context.weights = torch.empty_like(probes), views, []
-        for tokens, scales, probe, out in views.widened(probes, attended):
-            weights = torch.bmm(probe.float(), tokens.mT).mul_(scales).softmax(-1)
-            out.copy_(torch.bmm(weights * scales, tokens))
+        for tokens, scales, probe, out in views.widened(probes.dtype, probes, attended):
+            weights = torch.bmm(probe, tokens.mT).float().mul_(scales).softmax(-1)
+            out.copy_(torch.bmm((weights * scales).to(tokens.dtype), tokens))
             context.weights.append(weights)
         return attended
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         of_probes = torch.empty_like(gradients[0])
-        chunks = context.views.widened(gradients[0], of_probes)
+        chunks = context.views.widened(of_probes.dtype, gradients[0], of_probes)
         for (tokens, scales, gradient, out), weights in zip(chunks, context.weights, strict=True):
-            weighted = torch.bmm(gradient.float(), tokens.mT).mul_(scales).mul_(weights)
+            weighted = torch.bmm(gradient, tokens.mT).float().mul_(scales).mul_(weights)
             of_scores = weighted.addcmul_(weights, weighted.sum(-1, keepdim=True), value=-1)
-            out.copy_(torch.bmm(of_scores.mul_(scales), tokens))
+            out.copy_(torch.bmm(of_scores.mul_(scales).to(tokens.dtype), tokens))
         return of_probes, None
