@@ -13,6 +13,7 @@ from ncdbench.losses.self_labelling import usage_divergence
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.simgcd import SimGcd
 from ncdbench.models.heads import Prototypes, projector
+from ncdbench.models.views import AVERAGED_VIEWS
 from ncdbench.training.data import Batch, Task, TrainingSet
 from ncdbench.training.schedule import Schedule, Size
 
@@ -23,7 +24,7 @@ class Refine(Method["Refine.Config"]):
     @dataclass(frozen=True)
     class Config(Steps):
         pretrained: bool = True
-        averaged_views: Size = 9
+        averaged_views: Size = AVERAGED_VIEWS
         trained: bool = True  # the last block trains on the pile, from a first clustering
         screened: bool = True  # a user's flagged photos shape no cluster
 

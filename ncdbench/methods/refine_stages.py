@@ -13,6 +13,7 @@ from ncdbench.losses.basics import TAU, unit
 from ncdbench.methods.base import Context, KnownModel, Method
 from ncdbench.methods.continual import Continual
 from ncdbench.methods.refine import Refine
+from ncdbench.models.views import AVERAGED_VIEWS
 from ncdbench.training.data import Task, TrainingSet
 from ncdbench.training.schedule import Size
 
@@ -21,7 +22,7 @@ class RefineInStages(Continual["RefineInStages.Config"]):
     @dataclass(frozen=True)
     class Config(Steps):
         pretrained: bool = True
-        averaged_views: Size = 9
+        averaged_views: Size = AVERAGED_VIEWS
 
     published_setting = None
     means: Tensor

@@ -16,6 +16,7 @@ from ncdbench.pipeline.costs import LONG, cost_lines
 from ncdbench.pipeline.count import Search
 from ncdbench.pipeline.forecast import Forecast
 from ncdbench.pipeline.load import load
+from ncdbench.pipeline.pretraining_rate import most_passes
 from ncdbench.pipeline.run import Run, checked_run
 from ncdbench.pipeline.save import command_of
 from ncdbench.pipeline.split import split_of
@@ -74,7 +75,7 @@ def _faster(run: Run, seconds: float) -> dict[str, Any] | None:
 def announce_if_long(run: Run) -> None:
     """Each look costs more than the one before, so that a short run loses no time here."""
     config, recipe = run.config, run.inputs.recipe
-    passes = 1 + config.schedule.epochs + (config.pretraining.epochs if config.pretraining else 0)
+    passes = 1 + config.schedule.epochs + (most_passes(config.pretraining) if config.pretraining else 0)
     passes += recipe.views if isinstance(recipe.views, int) else 0
     most = len(run.inputs.dataset.labels) * passes * MOST_SECONDS * ((recipe.image_size or 8) / 224) ** 2
     if most < LONG or stderr.quiet or processes.count() > 1:

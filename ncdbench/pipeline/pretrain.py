@@ -9,21 +9,21 @@ import numpy as np
 from ncdbench.config.options import PretrainOptions
 from ncdbench.config.request import resolve_request
 from ncdbench.config.resolve import PRETRAIN, Pretraining, flat_pretraining, resolve_pretraining, warn_of_unused
-from ncdbench.console import note, warn
+from ncdbench.console import warn
 from ncdbench.errors import UserError
 from ncdbench.keywords import called_with
 from ncdbench.methods.base import KnownModel
 from ncdbench.methods.pretraining import Rotation, Supervised
 from ncdbench.models.backbone import train_last_stage_only
 from ncdbench.pipeline.load import Inputs, load
-from ncdbench.pipeline.pretraining_rate import rate_scores, with_best_rate
+from ncdbench.pipeline.pretraining_rate import choice_of, new_supervised, rate_scores, with_best_rate
 from ncdbench.pipeline.stage import claim, common_keys
 from ncdbench.pipeline.task import task_of, training_set
 from ncdbench.records.folder import PretrainFolder
 from ncdbench.records.stages import PretrainRecord
 from ncdbench.training import processes
 from ncdbench.training.checkpoints import load_state, read_tensors, save_tensors, trained_state
-from ncdbench.training.loop import seed_everything, train
+from ncdbench.training.loop import train
 from ncdbench.training.schedule import Schedule
 
 
@@ -104,20 +104,15 @@ def _train(inputs: Inputs, config: Pretraining, folder: PretrainFolder) -> Train
     if config.backbone_lr == "auto":
         scores = rate_scores(source, training_set(source, labelled), config, task, folder)
         config = with_best_rate(config, scores)
-        tried = ", ".join(f"{score:.1%} at {rate:g}" for rate, score in scores.items())
-        reason = f"Held-out labelled images were sorted with an accuracy of {tried}" if scores else "No rate was tried"
-        note(f"{reason}, so the backbone's rate of pretraining is {config.backbone_lr:g}.")
-        choice = {"chosen_rate": config.backbone_lr, "rate_scores": {f"{rate:g}": scores[rate] for rate in scores}}
+        choice = choice_of(config, scores)
     choosing = time.monotonic() - began
-    seed_everything(task.seed, 4)
-    encoder = source.new_tail()
-    model = Supervised(config.from_means, task, encoder).to(source.device)
+    model = new_supervised(source, config, task)
     rotating = 0.0
     if config.rotation_epochs:
-        rotation = Rotation(None, task, encoder).to(source.device)
+        rotation = Rotation(None, task, model.encoder).to(source.device)
         checkpoint = folder.checkpoint_file("rotation-checkpoint.safetensors")
         _, rotating = train(rotation, data, rotation_schedule(config), checkpoint, "Rotations")
-        train_last_stage_only(encoder)
+        train_last_stage_only(model.encoder)
     checkpoint = folder.checkpoint_file("checkpoint.safetensors")
     history, seconds = train(model, data, config, checkpoint, "Pretraining", PRETRAIN)
     return Trained(model, history, choosing + rotating + seconds, choice)

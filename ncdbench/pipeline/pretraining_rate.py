@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from torch import Tensor
 from ncdbench.clustering.matching import cluster_accuracy
 from ncdbench.clustering.refine import Steps, refine
 from ncdbench.config.resolve import PRETRAIN, Pretraining
+from ncdbench.console import note
 from ncdbench.errors import TrainingError
 from ncdbench.inputs.source import Source
 from ncdbench.methods.pretraining import Supervised
@@ -52,6 +53,11 @@ def trials(config: Pretraining, task: Task, labels: Tensor, folder: PretrainFold
             yield Trial(rate, replace(config, backbone_lr=rate), smaller, shown, checkpoint)
 
 
+def most_passes(config: Pretraining) -> int:
+    """Over the images, with the trials."""
+    return config.epochs * (1 + FOLDS * len(SLOWER) * (config.backbone_lr == "auto"))
+
+
 def with_best_rate(config: Pretraining, scores: dict[float, float]) -> Pretraining:
     return replace(config, backbone_lr=max(scores, key=scores.__getitem__, default=config.lr / SLOWER[0]))
 
@@ -66,10 +72,14 @@ def trial_accuracy(features: Tensor, trial: Trial, labels: Tensor) -> float:
     return cluster_accuracy(truth[shown < 0].numpy(), found.clusters[shown < 0].numpy())
 
 
+def new_supervised(source: Source, config: Pretraining, task: Task) -> Supervised:
+    seed_everything(task.seed, 4)
+    return Supervised(config.from_means, task, source.new_tail()).to(source.device)
+
+
 def _tried(trial: Trial, source: Source, labelled: TrainingSet) -> float:
     """Its accuracy, or 0 if the numbers overflow."""
-    seed_everything(trial.task.seed, 4)
-    model = Supervised(trial.schedule.from_means, trial.task, source.new_tail()).to(source.device)
+    model = new_supervised(source, trial.schedule, trial.task)
     data = TrainingSet(trial.labels, labelled.views)
     try:
         train(model, data, trial.schedule, trial.checkpoint, f"Trying the rate {trial.rate:g}", PRETRAIN)
@@ -87,3 +97,11 @@ def rate_scores(
     for trial in trials(config, task, labelled.labels, folder):
         scores[trial.rate].append(_tried(trial, source, labelled))
     return processes.from_first(lambda: {rate: fmean(each) for rate, each in scores.items()})
+
+
+def choice_of(config: Pretraining, scores: dict[float, float]) -> dict[str, Any]:
+    """Says which rate `config` was given and why, and returns that for the record."""
+    tried = ", ".join(f"{score:.1%} at {rate:g}" for rate, score in scores.items())
+    reason = f"Held-out labelled images were sorted with an accuracy of {tried}" if scores else "No rate was tried"
+    note(f"{reason}, so the backbone's rate of pretraining is {config.backbone_lr:g}.")
+    return {"chosen_rate": config.backbone_lr, "rate_scores": {f"{rate:g}": scores[rate] for rate in scores}}
