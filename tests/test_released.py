@@ -32,7 +32,8 @@ def test_its_run_is_found_and_not_repeated(stored, from_split_file):
     options = {"views": 2, "epochs": 2, "pretrain_epochs": 1, "set": {"memory": 8, "precision": "fp32"}}
     options["set"] |= {"greedy_start": False, "unsupervised_on": "unlabelled"}  # defaults corrected since
     result = ncdbench.discover(data, "ours-akt", backbone=stored / "vit.safetensors", out=stored, **options)
-    assert result == json.loads((stored / RUN / "result.json").read_text()) | {"run": str(stored / RUN)}
+    released = json.loads((stored / RUN / "result.json").read_text())
+    assert result == released | {"run": str(stored / RUN), "config": released["config"] | {"adapter_stage": 0}}
     assert len(list(stored.glob("digits/*"))) == 2
 
 

@@ -18,7 +18,7 @@ from ncdbench.methods.one_head import HeadStart, OneHead, SimGcdHead
 from ncdbench.models.heads import Memory
 from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch, Task, TrainingSet
-from ncdbench.training.schedule import Size, Weight
+from ncdbench.training.schedule import Schedule, Size, Weight, within_stage
 
 
 class OursAkt(OneHead["OursAkt.Config"]):
@@ -28,6 +28,7 @@ class OursAkt(OneHead["OursAkt.Config"]):
         transfer: Literal["nmi", "mse", "kl"] = "nmi"
         adapter: bool = True
         adapter_layers: Annotated[int, Field(ge=0, le=8)] = 1
+        adapter_stage: Annotated[float, Field(ge=0, le=0.5)] = 0.0  # the share of the epochs in which it learns alone
         channel_selection: bool = True
         mixed_negatives: bool = True
         memory: Size = 2048
@@ -65,6 +66,8 @@ class OursAkt(OneHead["OursAkt.Config"]):
             self.adapter = nn.Sequential(*layers)
         if self.adapts:
             self.adapter_head = self.new_head(task.classes)
+        self.first_stage = config.adapter_stage if self.adapts else 0.0
+        self.student_from = 0  # an epoch, which `begin_epoch` sets
 
     def start(self, data: TrainingSet) -> None:
         super().start(data)
@@ -75,8 +78,20 @@ class OursAkt(OneHead["OursAkt.Config"]):
             adapted = unit(self.adapter(data.features(self.teacher)))
             self.adapter_head.set(cluster_means(adapted, clusters, self.task.classes))
 
+    def rate_factor(self, schedule: Schedule, epoch: int) -> float:
+        return schedule.factor_in_two_stages(epoch, self.first_stage)
+
+    def progress(self, epoch: int, epochs: int) -> float:
+        done, length = within_stage(epoch, epochs, self.first_stage)
+        return done / length
+
+    def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
+        self.student_from = round(self.first_stage * epochs)
+
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         config = self.config
+        if batch.epoch < self.student_from:
+            return self._adapter_terms(self.adapter(batch.encode(self.teacher, large_only=True)), batch)
         student = batch.encode(self.encoder, large_only=True)
         logits = self.head(student)
         terms = config.terms(logits, student, batch, self.task)
@@ -84,10 +99,8 @@ class OursAkt(OneHead["OursAkt.Config"]):
             return terms
         teacher = batch.encode(self.teacher, large_only=True)
         target = self.adapter(teacher)
-        if self.adapts:
-            terms["adapter"] = reduce(
-                torch.add, config.terms(self.adapter_head(target), target, batch, self.task).values()
-            )
+        if self.adapts and not self.student_from:
+            terms |= self._adapter_terms(target, batch)
 
         rows = batch.unlabelled
         if config.transfer == "mse":
@@ -105,6 +118,10 @@ class OursAkt(OneHead["OursAkt.Config"]):
             )
             self.negatives.push(torch.cat([self._negatives(space, batch) for space in (student, target)]))
         return terms | {"transfer": config.beta * transfer}
+
+    def _adapter_terms(self, target: Tensor, batch: Batch) -> dict[str, Tensor]:
+        terms = self.config.terms(self.adapter_head(target), target, batch, self.task)
+        return {"adapter": reduce(torch.add, terms.values())}
 
     def _negatives(self, features: Tensor, batch: Batch) -> Tensor:
         if not self.config.mixed_negatives:

@@ -1,6 +1,5 @@
 """The base of methods whose second stage learns from a moving average of their own weights."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -33,10 +32,7 @@ class TwoStages(Method[Any]):
         return {name: part.view(value.shape) for (name, value), part in zip(trained.items(), parts, strict=True)}
 
     def rate_factor(self, schedule: Schedule, epoch: int) -> float:
-        """Each stage runs through the whole schedule."""
-        first = round(self.config.first_stage * schedule.epochs)
-        length, done = (first, epoch) if epoch < first else (schedule.epochs - first, epoch - first)
-        return replace(schedule, epochs=length).factor(done)
+        return schedule.factor_in_two_stages(epoch, self.config.first_stage)
 
     def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
         self.second_from = round(self.config.first_stage * epochs)

@@ -11,6 +11,7 @@ LATER_KEYS: dict[str, dict[str, Any]] = {
     "tree_points": {"size_power": 1.0, "sides_apart": False, "trained": False, "screened": False},
     "instance_loss": {"instance_over_tau": True},
     "sinkhorn_epsilon": {"mlp_start": "random"},
+    "adapter_layers": {"adapter_stage": 0.0},
     "gcd_loss": {"unsupervised_on": "unlabelled"},
     **{switch: {switch: False} for switch in ("greedy_start", "weight_norm", "dino_start")},
 }

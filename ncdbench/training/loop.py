@@ -110,10 +110,11 @@ class Trainer:
 
         teachers, bf16 = self.teacher_features, self.bf16 or views.mixed_precision
         size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
+        done = self.method.progress(epoch, self.schedule.epochs)
         for (rows, draws), loaded in one_ahead(load, jobs()):
             shown = labels[rows[:size]]
             rows, shown = views.on_device(rows), views.on_device(shown[shown >= 0])
-            batch = Batch(rows, shown, epoch, epoch / self.schedule.epochs, views.for_batch(loaded), bf16)
+            batch = Batch(rows, shown, epoch, done, views.for_batch(loaded), bf16)
             if teachers:
                 batch.ready.update(teachers.of(rows, draws))
             yield batch

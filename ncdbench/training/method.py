@@ -56,6 +56,10 @@ class Trainable(nn.Module):
     def rate_factor(self, schedule: Schedule, epoch: int) -> float:
         return schedule.factor(epoch)
 
+    def progress(self, epoch: int, epochs: int) -> float:
+        """What the epoch's batches give as theirs."""
+        return epoch / epochs
+
     def extra_rows(self, generator: torch.Generator) -> Tensor:
         """Rows of the method's choosing to append to the next batch."""
         return torch.empty(0, dtype=torch.long)

@@ -1,7 +1,7 @@
 """How a stage is optimised."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -35,6 +35,17 @@ class Schedule:
             return 0.1 ** sum(epoch >= round(share * self.epochs) for share in self.milestones)
         done = (epoch - self.warmup_epochs) / max(1, self.epochs - self.warmup_epochs)
         return self.floor + (1 - self.floor) * (1 + math.cos(math.pi * done)) / 2
+
+    def factor_in_two_stages(self, epoch: int, first_share: float) -> float:
+        """Each stage runs through the whole schedule."""
+        done, length = within_stage(epoch, self.epochs, first_share)
+        return replace(self, epochs=length).factor(done)
+
+
+def within_stage(epoch: int, epochs: int, first_share: float) -> tuple[int, int]:
+    """The epochs that are done in the current one of two stages, and its length."""
+    first = round(first_share * epochs)
+    return (epoch, first) if epoch < first else (epoch - first, epochs - first)
 
 
 def ramp(progress: float, length: float) -> float:

@@ -11,6 +11,7 @@ from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.relations import class_cycle, instance_consistency
 from ncdbench.losses.transfer import feature_mse, mutual_information
 from ncdbench.records.variants import VARIANTS, variant_name
+from ncdbench.training.schedule import Schedule
 
 BASE = {"supervised", "entropy", "distill"}
 
@@ -124,6 +125,15 @@ def test_the_adapter_learns_from_its_own_loss_alone_and_no_teacher_learns(build,
     crkd = build("crkd")
     assert reached(crkd, crkd.loss(batch())["relation"]) == {"encoder", "head", "novel"}
     assert not method.teacher.encoder.training and not crkd.teacher.encoder.training
+
+
+def test_an_adapter_that_learns_first_is_frozen_while_the_student_learns(build, batch):
+    method = build("ours-akt", adapter_stage=0.5)
+    assert reached(method, sum(method.loss(batch(epoch=4)).values())) == {"adapter", "adapter_head"}
+    assert reached(method, sum(method.loss(batch(epoch=5)).values())) == {"encoder", "head"}
+    assert [method.progress(epoch, 10) for epoch in range(10)] == [0, 0.2, 0.4, 0.6, 0.8] * 2
+    rates = [method.rate_factor(Schedule(epochs=4, floor=0), epoch) for epoch in range(4)]
+    assert rates == pytest.approx([1, 0.5, 1, 0.5])
 
 
 def test_clustering_on_the_frozen_teacher_trains_only_prototypes(build, batch, data):
