@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 import torch
 
+from ncdbench import products
 from ncdbench.config.options import DiscoverOptions
-from ncdbench.models import running
 from ncdbench.pipeline.discover import prepare
 from ncdbench.pipeline.fit import new_method
 from ncdbench.training.data import Batch, TrainingSet
@@ -24,7 +24,7 @@ def compare(title: str, work: Callable[[], object]) -> None:
     """Of processor time, the best of several turns each."""
     best = {False: float("inf"), True: float("inf")}
     for onednn in [False, True] * ROUNDS:
-        with patch.object(running, "prefers_onednn", return_value=onednn):
+        with patch.object(products, "prefers_onednn", return_value=onednn):
             began = time.process_time()
             work()
             best[onednn] = min(best[onednn], time.process_time() - began)
@@ -46,6 +46,6 @@ def measure(data: str, backbone: str) -> None:
 
 
 if __name__ == "__main__":
-    print("This processor takes", "oneDNN." if running.prefers_onednn() else "MKL.")
+    print("This processor takes", "oneDNN." if products.prefers_onednn() else "MKL.")
     for each in sys.argv[2:] or ["dinov2-small", "dino-vitb16"]:
         measure(sys.argv[1], each)

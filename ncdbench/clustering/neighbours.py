@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ncdbench.products import dot_products
+
 BLOCK_ENTRIES = 2**24
 MOST_EXACT = 2 * 10**9  # pairs: about half a minute of one core
 PROBED = 6  # cells of the index that a query looks into
@@ -19,7 +21,7 @@ def nearest_neighbours(queries: Tensor, points: Tensor, count: int) -> tuple[Ten
     products = queries.new_empty(min(rows, len(queries)), len(points))
     for start in range(0, len(queries), rows):
         block = queries[start : start + rows]
-        found = torch.mm(block, points.T, out=products[: len(block)]).topk(count)
+        found = dot_products(block, points, products[: len(block)]).topk(count)
         cosines[start : start + rows], indices[start : start + rows] = found
     return cosines, indices
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ncdbench.clustering.kmeans import cluster_means, cluster_sizes
+from ncdbench.products import dot_products
 
 BLOCK_ENTRIES = 2**21  # what a processor's cache holds
 DEVICE_ENTRIES = 2**25  # enough to keep a GPU busy
@@ -72,9 +73,10 @@ def _cheapest(centres: Tensor, sizes: Tensor, asking: Tensor, alive: Tensor, apa
     # Made beforehand: small results between the large blocks would keep those from being freed.
     least, partners = torch.empty(len(asking), device=device), torch.empty_like(asking, device=device)
     size = max(64, (BLOCK_ENTRIES if device.type == "cpu" else DEVICE_ENTRIES) // len(alive))
+    buffer = others.new_empty(min(size, len(asking)), len(alive))
     for block, places in enumerate(torch.searchsorted(alive, asking).to(device).split(size)):
-        costs = torch.addmm(lengths, others[places], others.T, alpha=-2).add_(lengths[places, None])
-        costs.div_(inverse[places, None] + inverse)
+        costs = dot_products(-2 * others[places], others, buffer[: len(places)]).add_(lengths)
+        costs.add_(lengths[places, None]).div_(inverse[places, None] + inverse)
         costs.scatter_(1, places[:, None], torch.inf)
         costs[:, :apart].masked_fill_(places[:, None] < apart, torch.inf)
         least[block * size : (block + 1) * size], partners[block * size : (block + 1) * size] = costs.min(1)

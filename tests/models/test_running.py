@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch.profiler import profile
 
 import ncdbench
+from ncdbench import products
 from ncdbench.models import running
 from ncdbench.models.vit import ClassTokenTail, Trunk
 
@@ -15,8 +16,8 @@ from ncdbench.models.vit import ClassTokenTail, Trunk
 def onednn(monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this PyTorch has no oneDNN")
-    monkeypatch.setattr(running, "prefers_onednn", lambda: True)
-    monkeypatch.setattr(running, "LEAST_PRODUCT", 1)
+    monkeypatch.setattr(products, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(products, "LEAST_PRODUCT", 1)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_only_zen5_leaves_mkl(monkeypatch, capabilities, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(capabilities, True))
     for library in torch.backends.mkl, torch.backends.mkldnn:
         monkeypatch.setattr(library, "is_available", lambda: True)
-    assert running.prefers_onednn() == expected
+    assert products.prefers_onednn() == expected
 
 
 @pytest.mark.parametrize("has_bias", [True, False])
@@ -55,6 +56,18 @@ def test_onednn_computes_a_linear_layer_and_its_gradients(onednn, has_bias, trai
     assert {"aten::mkldnn_linear", "aten::mkldnn_linear_backward"} <= names and not {"aten::mm", "aten::addmm"} & names
 
 
+@pytest.mark.parametrize(("rows", "others"), [(1, 1), (4, 6), (11, 29), (3, 50)])
+def test_tiles_cover_a_product_of_any_shape(onednn, monkeypatch, rows, others):
+    for name, value in {"LEAST_TILED": 1, "TILE_ROWS": 4, "TILE_ENTRIES": 24}.items():
+        monkeypatch.setattr(products, name, value)
+    generator = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(5, count, generator=generator).T for count in (rows, others))
+    with profile() as seen:
+        found = products.dot_products(left, right, torch.full((rows, others), torch.nan))
+    torch.testing.assert_close(found, (left.double() @ right.double().T).float())
+    assert "aten::mkldnn_linear" in {event.name for event in seen.events()}
+
+
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_a_run_through_onednn_repeats_itself_and_differs_only_by_rounding(
     colours, small, onednn, monkeypatch, tmp_path, precision
@@ -65,7 +78,7 @@ def test_a_run_through_onednn_repeats_itself_and_differs_only_by_rounding(
         return pd.read_csv(Path(ncdbench.discover(colours, "debgcd", **options)["run"]) / "history.csv")["loss"]
 
     first, second = losses("first"), losses("second")
-    monkeypatch.setattr(running, "prefers_onednn", lambda: False)
+    monkeypatch.setattr(products, "prefers_onednn", lambda: False)
     assert first.tolist() == second.tolist() == pytest.approx(losses("mkl").tolist(), rel=1e-3)
 
 
