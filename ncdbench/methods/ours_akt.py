@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ncdbench.clustering.kmeans import cluster_means
+from ncdbench.errors import UserError
 from ncdbench.losses.basics import unit
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.transfer import feature_mse, mixed_negatives, mutual_information
@@ -66,7 +67,8 @@ class OursAkt(OneHead["OursAkt.Config"]):
             self.adapter = nn.Sequential(*layers)
         if self.adapts:
             self.adapter_head = self.new_head(task.classes)
-        self.first_stage = config.adapter_stage if self.adapts else 0.0
+        elif config.adapter_stage:
+            raise UserError("adapter_stage needs the adapter, which beta=0, adapter=false or frozen_teacher drops.")
         self.student_from = 0  # an epoch, which `begin_epoch` sets
 
     def start(self, data: TrainingSet) -> None:
@@ -79,14 +81,16 @@ class OursAkt(OneHead["OursAkt.Config"]):
             self.adapter_head.set(cluster_means(adapted, clusters, self.task.classes))
 
     def rate_factor(self, schedule: Schedule, epoch: int) -> float:
-        return schedule.factor_in_two_stages(epoch, self.first_stage)
+        return schedule.factor_in_two_stages(epoch, self.config.adapter_stage)
 
     def progress(self, epoch: int, epochs: int) -> float:
-        done, length = within_stage(epoch, epochs, self.first_stage)
+        done, length = within_stage(epoch, epochs, self.config.adapter_stage)
         return done / length
 
     def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
-        self.student_from = round(self.first_stage * epochs)
+        self.student_from = round(self.config.adapter_stage * epochs)
+        if self.config.adapter_stage and not self.student_from:
+            raise UserError("This adapter_stage is less than one epoch. Raise it, or --epochs.")
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         config = self.config

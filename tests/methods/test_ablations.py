@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from ncdbench.errors import UserError
 from ncdbench.losses.basics import unit
 from ncdbench.losses.distillation import relation_distillation
 from ncdbench.losses.relations import class_cycle, instance_consistency
@@ -134,6 +135,12 @@ def test_an_adapter_that_learns_first_is_frozen_while_the_student_learns(build, 
     assert [method.progress(epoch, 10) for epoch in range(10)] == [0, 0.2, 0.4, 0.6, 0.8] * 2
     rates = [method.rate_factor(Schedule(epochs=4, floor=0), epoch) for epoch in range(4)]
     assert rates == pytest.approx([1, 0.5, 1, 0.5])
+
+
+@pytest.mark.parametrize("values", [{"beta": 0}, {"adapter": False}, {"frozen_teacher": True}, {"adapter_stage": 0.04}])
+def test_an_adapter_stage_that_would_not_run_is_refused(build, values):
+    with pytest.raises(UserError, match="adapter_stage"):
+        build("ours-akt", **{"adapter_stage": 0.5} | values)
 
 
 def test_clustering_on_the_frozen_teacher_trains_only_prototypes(build, batch, data):

@@ -12,6 +12,7 @@ RELEASED = Path(__file__).parents[1] / "released/format-1/digits/ours-akt-1cd207
 
 def test_a_result_is_read_whole_and_says_where_it_lies_now():
     stored = json.loads((RELEASED / "result.json").read_text())
+    stored["config"]["adapter_stage"] = 0  # a later key
     assert RunFolder.open(RELEASED).result.as_dict() == stored | {"run": str(RELEASED)}
 
 
