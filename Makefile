@@ -6,7 +6,7 @@ PLANS ?= leaderboard long-tail
 RESULTS := leaderboards/results
 BIRDS ?= birds100
 
-.PHONY: demo test test-weights lint check-install docs leaderboard cars cifar100 open continual ci tables page bench gpu-check gpu-suite gpu-bench gpu-recipe
+.PHONY: demo test test-weights lint check-install docs leaderboard cars cifar100 akt-copy open continual ci tables page bench gpu-check gpu-suite gpu-bench gpu-recipe
 
 demo: $(READY)
 	$(BIN)/ncdbench sweep demo --parallel 2 --out runs/demo
@@ -36,7 +36,7 @@ leaderboard: $(READY)
 		$(BIN)/python -m benchmarks.recorded keep runs/$$plan $(RESULTS)/$$plan.jsonl || exit; done
 	$(MAKE) tables
 
-cars cifar100 open continual ci: $(READY)
+cars cifar100 akt-copy open continual ci: $(READY)
 	$(BIN)/ncdbench sweep $(or $(wildcard leaderboards/$@.toml),$@) --parallel 2 --out runs/$@
 	$(BIN)/python -m benchmarks.recorded keep runs/$@ $(RESULTS)/$@.jsonl
 	$(MAKE) tables
@@ -45,7 +45,7 @@ tables: $(READY)
 	$(BIN)/python -m benchmarks.tables
 
 page: $(READY)
-	$(BIN)/ncdbench report $(filter-out %/ci.jsonl,$(wildcard $(RESULTS)/*.jsonl)) \
+	$(BIN)/ncdbench report $(filter-out %/ci.jsonl %/akt-copy.jsonl,$(wildcard $(RESULTS)/*.jsonl)) \
 		--published --out site/leaderboard/index.html
 
 bench: $(READY)

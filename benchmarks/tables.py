@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.paired import mean_and_margin
 from benchmarks.recorded import accuracy, scored_results
 from ncdbench.files import write_text
-from ncdbench.records.stages import HEADLINES, PROTOCOL_OF
+from ncdbench.records.stages import HEADLINES, PROTOCOL_OF, Result
 from ncdbench.reporting.cells import Cell, group
 from ncdbench.reporting.papers import HEADINGS
 from ncdbench.reporting.published import published_means
@@ -31,6 +31,19 @@ IN_WORDS = {
     "cars-values": "its paper's values for Cars",
     "gentle": "pretrained at 0.001",
     "plain-tree": "with `size_power=1`",
+}
+CHANGES = {
+    "none": "None",
+    "baseline": "No transfer: Table 12's baseline",
+    "nmi-loss": "No adapter: its row nMI",
+    "nmi-loss+adapter": "No channel selection: its row nMI + AL",
+    "adapter-first": "The adapter learns first",
+    "pile-alone": "The unsupervised loss on the pile alone",
+    "shuffled": "A shuffled sampler, not a balanced one",
+    "literal-weights": "Equation 1's weights, read literally",
+    "entropy-4": "An entropy weight of 4",
+    "fp32": "The trunk in fp32",
+    "mixed-precision": "Mixed precision",
 }
 Name = tuple[str, str]  # a method and its variant
 AKT, BASELINE, SIMGCD, UNO = ("ours-akt", ""), ("ours-akt", "baseline"), ("simgcd", ""), ("uno", "")
@@ -146,6 +159,34 @@ def cifar100_adapter() -> str:
     return markdown_table(["Head of `ours-akt`", *headings], rows)
 
 
+def _change(run: Result) -> str:
+    """A run without a variant's name is labelled by the plan's common values."""
+    if run.recipe.precision == "fp32":
+        return "fp32"
+    return "none" if "=" in run.variant else run.variant
+
+
+def akt_copy() -> str:
+    """Each change against the plain `ours-akt` with as many views, and that against the fewest views."""
+    runs = pd.DataFrame(
+        {
+            "views": run.recipe.views,
+            "change": _change(run),
+            "seed": run.seed,
+            **{heading: 100 * run.metrics[key] for key, heading in HEADINGS["gcd"].items()},
+            "novel outputs": 100 * sum(run.sizes[run.split.known :]) / sum(run.sizes),
+        }
+        for run in scored_results(ROOT / "leaderboards" / "results" / "akt-copy.jsonl")
+    ).set_index(["views", "change", "seed"])
+    groups, rows = dict(list(runs.groupby(level=[0, 1]))), []
+    for views, change in sorted(groups, key=lambda key: (key[0], [*CHANGES].index(key[1]))):
+        own, other = groups[views, change], groups[min(groups)[0] if change == "none" else views, "none"]
+        gaps = own["All"].droplevel([0, 1]) - other["All"].droplevel([0, 1])
+        means = [f"{mean:.1f}" for mean in own.mean()]
+        rows.append([str(views), CHANGES[change], *means, "" if own is other else mean_and_margin(gaps)])
+    return markdown_table(["Views", "Change", *HEADINGS["gcd"].values(), "In novel outputs", "Gain"], rows, words=2)
+
+
 def cifar100_counts() -> str:
     rows = [
         [
@@ -227,6 +268,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "cars-gcd": partial(full_size, "cars", "gcd"),
     "cars-ncd": partial(full_size, "cars", "ncd"),
     "cars-claims": cars_claims,
+    "akt-copy": akt_copy,
     "cifar100": partial(full_size, "cifar100", "gcd"),
     "cifar100-adapter": cifar100_adapter,
     "cifar100-counts": cifar100_counts,
