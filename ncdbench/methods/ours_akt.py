@@ -19,7 +19,7 @@ from ncdbench.methods.one_head import HeadStart, OneHead, SimGcdHead
 from ncdbench.models.heads import Memory
 from ncdbench.records.variants import VARIANTS
 from ncdbench.training.data import Batch, Task, TrainingSet
-from ncdbench.training.schedule import Schedule, Size, Weight, within_stage
+from ncdbench.training.schedule import Schedule, Size, Weight, second_stage_from, within_stage
 
 
 class OursAkt(OneHead["OursAkt.Config"]):
@@ -83,12 +83,12 @@ class OursAkt(OneHead["OursAkt.Config"]):
     def rate_factor(self, schedule: Schedule, epoch: int) -> float:
         return schedule.factor_in_two_stages(epoch, self.config.adapter_stage)
 
-    def progress(self, epoch: int, epochs: int) -> float:
+    def batch_progress(self, epoch: int, epochs: int) -> float:
         done, length = within_stage(epoch, epochs, self.config.adapter_stage)
         return done / length
 
     def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
-        self.student_from = round(self.config.adapter_stage * epochs)
+        self.student_from = second_stage_from(epochs, self.config.adapter_stage)
         if self.config.adapter_stage and not self.student_from:
             raise UserError("This adapter_stage is less than one epoch. Raise it, or --epochs.")
 

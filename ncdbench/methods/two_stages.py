@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ncdbench.methods.base import Method
 from ncdbench.training.data import TrainingSet
-from ncdbench.training.schedule import Schedule
+from ncdbench.training.schedule import Schedule, second_stage_from
 
 
 class TwoStages(Method[Any]):
@@ -35,7 +35,7 @@ class TwoStages(Method[Any]):
         return schedule.factor_in_two_stages(epoch, self.config.first_stage)
 
     def begin_epoch(self, data: TrainingSet, epoch: int, epochs: int) -> None:
-        self.second_from = round(self.config.first_stage * epochs)
+        self.second_from = second_stage_from(epochs, self.config.first_stage)
         if epoch == self.second_from:
             self.begin_second_stage(data)
 

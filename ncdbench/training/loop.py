@@ -110,7 +110,7 @@ class Trainer:
 
         teachers, bf16 = self.teacher_features, self.bf16 or views.mixed_precision
         size = min(self.schedule.batch_size, len(sampled_rows(labels, self.schedule)))
-        done = self.method.progress(epoch, self.schedule.epochs)
+        done = self.method.batch_progress(epoch, self.schedule.epochs)
         for (rows, draws), loaded in one_ahead(load, jobs()):
             shown = labels[rows[:size]]
             rows, shown = views.on_device(rows), views.on_device(shown[shown >= 0])

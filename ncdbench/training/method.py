@@ -56,8 +56,8 @@ class Trainable(nn.Module):
     def rate_factor(self, schedule: Schedule, epoch: int) -> float:
         return schedule.factor(epoch)
 
-    def progress(self, epoch: int, epochs: int) -> float:
-        """What the epoch's batches give as theirs."""
+    def batch_progress(self, epoch: int, epochs: int) -> float:
+        """The `progress` of this epoch's batches."""
         return epoch / epochs
 
     def extra_rows(self, generator: torch.Generator) -> Tensor:

@@ -42,9 +42,13 @@ class Schedule:
         return replace(self, epochs=length).factor(done)
 
 
+def second_stage_from(epochs: int, first_share: float) -> int:
+    return round(first_share * epochs)
+
+
 def within_stage(epoch: int, epochs: int, first_share: float) -> tuple[int, int]:
     """The epochs that are done in the current one of two stages, and its length."""
-    first = round(first_share * epochs)
+    first = second_stage_from(epochs, first_share)
     return (epoch, first) if epoch < first else (epoch - first, epochs - first)
 
 

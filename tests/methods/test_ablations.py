@@ -132,7 +132,7 @@ def test_an_adapter_that_learns_first_is_frozen_while_the_student_learns(build, 
     method = build("ours-akt", adapter_stage=0.5)
     assert reached(method, sum(method.loss(batch(epoch=4)).values())) == {"adapter", "adapter_head"}
     assert reached(method, sum(method.loss(batch(epoch=5)).values())) == {"encoder", "head"}
-    assert [method.progress(epoch, 10) for epoch in range(10)] == [0, 0.2, 0.4, 0.6, 0.8] * 2
+    assert [method.batch_progress(epoch, 10) for epoch in range(10)] == [0, 0.2, 0.4, 0.6, 0.8] * 2
     rates = [method.rate_factor(Schedule(epochs=4, floor=0), epoch) for epoch in range(4)]
     assert rates == pytest.approx([1, 0.5, 1, 0.5])
 
